@@ -21,6 +21,7 @@ dependencies:
   - python-dateutil>=2.8
   - rich>=13.7
   - scipy>=1.13
+  - threadpoolctl>=3.5
   - tomlkit>=0.12
   - traitlets>=5.14
   - typer>=0.16

@@ -3,17 +3,19 @@
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Annotated[Any, "a NumPy or a CuPy array"]
 
-_INSTALL_CUPY = 'Install CuPy with `pip install ".[gpu]"` or from environment-gpu.yml, then run `workbench doctor`.'
+_INSTALL = 'with `pip install ".[gpu]"` (".[gpu-cuda13]" for CUDA 13) or from environment-gpu.yml'
+_NO_CUPY = f"CuPy is not installed. Install CuPy {_INSTALL}, then run `workbench doctor`."
 _default: ContextVar[str | None] = ContextVar("device", default=None)
 
 
@@ -45,12 +47,26 @@ def gpu_problem() -> str | None:
     try:
         cupy = importlib.import_module("cupy")
     except ModuleNotFoundError:
-        return f"CuPy is not installed. {_INSTALL_CUPY}"
+        return _NO_CUPY
     except Exception as error:  # conda's build raises TypeError outside its activated environment
         return f"CuPy is installed but fails to import ({error}). Activate its environment, or install it again."
     if not cupy.cuda.is_available():
         return "CuPy is installed but finds no CUDA device. It needs an NVIDIA GPU and its driver; try `nvidia-smi`."
+    try:  # CuPy finds a device even without the kernel compiler and cuBLAS, which it loads only when it needs them
+        ones = cupy.ones((2, 2), "float32")
+        (ones @ ones + 1).get()
+    except Exception as error:
+        reason = " ".join(str(error).split())[:200]
+        return f"CuPy finds a GPU but cannot compute on it ({reason}). Install CUDA's libraries {_INSTALL}."
     return None
+
+
+@cache
+def _instead_of_gpu(problem: str) -> str:
+    """Whoever has installed CuPy expects a GPU, and is told once why there is none."""
+    if problem != _NO_CUPY:
+        warnings.warn(f'"auto" uses the CPU. {problem}', stacklevel=3)
+    return "cpu"
 
 
 def choose_device(device: str | None = None) -> str:
@@ -59,7 +75,7 @@ def choose_device(device: str | None = None) -> str:
     if device is None:
         source, device = "WORKBENCH_DEVICE", os.environ.get("WORKBENCH_DEVICE", "").strip().lower() or "cpu"
     if device == "auto":
-        return "cpu" if gpu_problem() else "gpu"
+        return _instead_of_gpu(problem) if (problem := gpu_problem()) else "gpu"
     if device not in ("cpu", "gpu"):
         raise ValueError(f'{source} must be "cpu", "gpu" or "auto", not {device!r}')
     if device == "gpu" and gpu_problem():
@@ -91,6 +107,18 @@ def move(array: Array, device: str) -> Array:
     if array.dtype.kind not in "biufc":
         raise TypeError(f"a GPU holds only numbers and booleans, not {array.dtype}")
     return backend_for("gpu").asarray(array)  # queued like a kernel: only a copy back to the host waits for the device
+
+
+def constant(array: Array, device: str) -> Array:
+    """`move` for a few numbers on the host, which nobody will write to. The GPU keeps those it was lately given."""
+    if device == "cpu":
+        return array
+    return _kept_on_gpu(array.tobytes(), array.dtype, array.shape, backend_for("gpu").cuda.Device().id)
+
+
+@lru_cache(1024)
+def _kept_on_gpu(bits: bytes, dtype: np.dtype[Any], shape: tuple[int, ...], card: int) -> Array:
+    return move(np.ndarray(shape, dtype, bits), "gpu")
 
 
 def synchronize() -> None:

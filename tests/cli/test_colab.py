@@ -26,7 +26,7 @@ PINS = """
     psutil==5.9.5 scipy==1.16.3 traitlets==5.7.1
     chardet==5.2.0 filelock==3.24.3 jinja2==3.1.6 jupyter-client==7.4.9 jupyter-server==2.14.0 nbclient==0.10.4
     nbformat==5.10.4 pip==24.1.2 pygments==2.19.2 rich==13.9.4 typer==0.24.1 widgetsnbextension==3.6.10
-    python-dateutil==2.9.0.post0 tomlkit==0.14.0
+    python-dateutil==2.9.0.post0 threadpoolctl==3.6.0 tomlkit==0.14.0
 """
 WIDGET = "application/vnd.jupyter.widget-view+json"
 AS_IF_IN_COLAB = """

@@ -188,7 +188,7 @@ def test_the_command_starts_without_its_heavy_libraries():
 def test_the_conda_environment_lists_the_projects_dependencies(name):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     listed = re.findall(r"- (\S+>=\S+)", (ROOT / name).read_text(encoding="utf-8").replace("-base", ""))
-    gpu = [wanted.replace("-cuda12x", "") for wanted in project["optional-dependencies"]["gpu"] if "gpu" in name]
+    gpu = [wanted.replace("-cuda12x[ctk]", "") for wanted in project["optional-dependencies"]["gpu"] if "gpu" in name]
     assert set(listed) == {f"python{project['requires-python']}", *project["dependencies"], *gpu}
 
 

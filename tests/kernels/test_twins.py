@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import workbench as wb
 from tests.checks import assert_close, awkward, windows
 from workbench.backend import move
-from workbench.kernels import convolution, exponentials, loops, pooling, resampling, scatter, top_k, updates
+from workbench.kernels import blocks, convolution, exponentials, loops, pooling, resampling, scatter, top_k, updates
+from workbench.kernels.cuda import sliding
 
 seeds = st.integers(0, 2**16)
 
@@ -17,7 +18,7 @@ seeds = st.integers(0, 2**16)
 def run(request, device):
     """Call a kernel on the device under test, and bring its result back."""
     with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):
-        for module in convolution, exponentials, scatter:
+        for module in blocks, convolution, scatter, sliding:
             patch.setattr(module, "block_bytes", lambda array: request.param)
         yield lambda kernel, *args: move(
             kernel(*(move(x, device) if isinstance(x, np.ndarray) else x for x in args)), "cpu"

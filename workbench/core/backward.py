@@ -7,37 +7,42 @@ In the example, `y = sin(x) * x` starts with gradient 1. Its rules send the shar
 `sin(x)` to x. Then the rule of `sin` sends `x * cos(x)` to x, whose gradient is the sum of those two.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
-from workbench.core.basics import cast, sum_like
+from workbench.core.basics import sum_like
 from workbench.core.shapes import surely_equal
-from workbench.core.shares import checked, shares_of_all, summed
+from workbench.core.shares import checked, completed, shares_of_all, summed
 from workbench.core.tensor import Tensor, static_shape
 
 
-def backward(ys: Sequence[Tensor], seeds: Sequence[Tensor], xs: Sequence[Tensor]) -> dict[Tensor, Any]:
+def backward(ys: list[Tensor], seeds: Sequence[Tensor], xs: Sequence[Tensor]) -> dict[Tensor, Any]:
     """Carry `seeds`, the gradients of ys, back to xs. The result has the gradient of each x that was reached.
 
     Gradients live in a dict that belongs to this one pass, so passes over the same history cannot disturb each other.
+    The pass empties the list ys, and lets go of each tensor in turn. So a history that nobody else holds is freed.
     """
     path, wanted = path_between(xs, ys), set(xs)
     found: dict[Tensor, Any] = {}
     totals: dict[Tensor, Any] = {}  # for each tensor, the sum of the shares that it has received so far
-    for y, seed in zip(ys, seeds, strict=True):
-        totals[y] = summed(totals[y], seed) if y in totals else seed  # `summed` is +, with care for rounding
-    for t in reversed(path):
+    receive(totals, zip(ys, seeds, strict=True))
+    ys.clear()
+    while path:
+        t, _ = path.popitem()  # the youngest
         if t not in totals:  # a rule may send nothing, as that of `sign` does
             continue
         # Everything that read t is younger than t, and has had its turn. So t's gradient is complete.
-        g = totals.pop(t)
-        g = g if g.dtype == t.dtype else cast(g, t.dtype)
+        g = completed(totals.pop(t), t)  # in t's dtype
         if t in wanted:
             found[t] = g
-        for x, share in shares(t, g, path):
-            totals[x] = summed(totals[x], share) if x in totals else share
+        receive(totals, shares(t, g, path))
     return found
+
+
+def receive(totals: dict[Tensor, Any], sent: Iterable[tuple[Tensor, Any]]) -> None:
+    for x, share in sent:
+        totals[x] = summed(totals[x], share) if x in totals else share  # `summed` is +, with care for rounding
 
 
 def shares(t: Tensor, g: Tensor, path: Container[Tensor]) -> Iterator[tuple[Tensor, Any]]:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from workbench.backend import Array, backend, move
+from workbench.backend import Array, backend
 from workbench.core import dtypes
+from workbench.core.bounds import moved
+from workbench.core.forgetting import reads_only
 from workbench.core.parameters import Fixed
 from workbench.core.precision import adds_up
 from workbench.core.primitive import primitive
@@ -48,6 +50,7 @@ def add(x: Array, y: Array) -> Array:
 
 
 @add.gradient()
+@reads_only("shapes")
 def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> list[Tensor]:
     return [g, g]
 
@@ -149,7 +152,7 @@ def _(g: Tensor, out: Tensor, x: Tensor, like: Tensor) -> Tensor:
 
 @primitive(shape=same_shape)
 def _to_device(x: Array, device: str) -> Array:
-    return move(x, device)
+    return moved(x, device)
 
 
 @_to_device.gradient("x")

@@ -3,6 +3,7 @@
 import contextvars
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from workbench.core.errors import require_memory
 from workbench.core.parameters import Parameters
 from workbench.core.shapes import UNKNOWN, UNRANKED, RankUnknownError, Shape, broadcast_shape, fully_known
 from workbench.core.tensor import Tensor, static_shape
+from workbench.kernels.blocks import cellwise
 
 _LARGE = 10_000_000  # cells; anything smaller is sure to fit in memory
+_WORTH_SHARING = 1 << 19  # cells; among the CPU's cores
 
 
 # inf and NaN are results, not faults, so NumPy's warnings are off. It keeps that setting in a context variable.
@@ -38,6 +41,7 @@ class Computation:
         # Entering a ready context is far quicker than `np.errstate`, but hides the caller's own from the function.
         self.function = function if self_contained else np.errstate(all="ignore")(function)
         self._context = _QUIET.copy if self_contained else contextvars.copy_context
+        self._is_cellwise = self_contained
         self.parameters, self.shape_rule, self.dtype_rule = parameters, shape_rule, dtype_rule
 
     def run(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> Array:
@@ -50,7 +54,9 @@ class Computation:
         if self.shape_rule is not broadcast_shape or most_cells > _LARGE:
             self._check_fits(inputs, settings)
         try:
-            result = self._context().run(self.function, *arrays, **settings)
+            shared = most_cells >= _WORTH_SHARING and self._is_cellwise
+            function = partial(cellwise, self.function) if shared else self.function
+            result = self._context().run(function, *arrays, **settings)
         except ValueError:
             self.shape(inputs, settings)
             raise

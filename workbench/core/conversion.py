@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend import Array, choose_device, move, on_gpu
+from workbench.backend import Array, choose_device, constant, device_of, on_gpu
+from workbench.core.bounds import moved
 from workbench.core.errors import describe, require_memory
 from workbench.core.parameters import Input, Parameters, Role
 from workbench.core.protocols import Operand
@@ -51,13 +52,13 @@ def convert(
 
 
 def _already_converted(values: Sequence[Any]) -> Sequence[Tensor] | None:
-    """The values, if all are tensors on the CPU, as they are in most calls. A float may follow one, as in `t * 0.5`."""
+    """The values, if all are tensors on one device, as in most calls. A float may follow one, as in `t * 0.5`."""
     array = None
     for x in values:
-        if type(x) is Tensor and type(x._array) is np.ndarray:
+        if type(x) is Tensor and (array is None or type(x._array) is type(array)):
             array = x._array
         elif type(x) is float and array is not None and len(values) == 2:
-            return values[0], wrap(_adapted(x, array.dtype, ""))
+            return values[0], wrap(constant(_adapted(x, array.dtype, ""), device_of(array)))
         else:
             return None
     return values
@@ -109,7 +110,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _to_gpu(t: Tensor) -> Tensor:
-    return t.to("gpu") if t._tapes or t._is_variable else wrap(move(t._array, "gpu"))
+    return t.to("gpu") if t._tapes or t._is_variable else wrap(moved(t._array, "gpu"))
 
 
 def _from_array(value: Any, name: str, role: Role) -> Tensor:

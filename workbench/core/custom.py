@@ -11,7 +11,7 @@ from workbench.backend import Array
 from workbench.core.backward import fitted
 from workbench.core.composite import as_one_call, inputs_of
 from workbench.core.context import Apply, intercepting
-from workbench.core.conversion import as_tensors
+from workbench.core.conversion import as_tensors, own
 from workbench.core.parameters import Fixed
 from workbench.core.primitive import Op, Primitive, primitive
 from workbench.core.registry import registry
@@ -31,7 +31,7 @@ def _with_gradient(value: Fixed, *inputs: Array, rule: Callable[..., Any], name:
 def _(
     g: Tensor, out: Tensor, value: Tensor, *inputs: Tensor, rule: Callable[..., Any], name: str, dtype: Any
 ) -> list[Any]:
-    shares = one_for_each(rule(conjugated(g), out, *inputs), inputs, name)
+    shares = one_for_each(rule(own(conjugated(g)), out, *inputs), inputs, name)
     pairs = zip(shares, inputs, strict=True)
     return [None, *(None if g is None else conjugated(fitted(g, x, name, elementwise=True)) for g, x in pairs)]
 

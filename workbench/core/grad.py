@@ -14,6 +14,7 @@ from typing import Any
 from workbench.core import checks
 from workbench.core.backward import backward
 from workbench.core.basics import identity, zeros_like
+from workbench.core.conversion import own
 from workbench.core.seam import mode_of
 from workbench.core.shares import conjugated
 from workbench.core.tensor import Tensor, new_tape, watching, wrap
@@ -33,9 +34,12 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     return traced("vjp", f, primals, has_aux)
 
 
-def traced(caller: str, f: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool = False) -> tuple[Any, ...]:
+def traced(
+    caller: str, f: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool = False, once: bool = False
+) -> tuple[Any, ...]:
     """`vjp` itself. `caller` is the function that the user called, which errors name.
 
+    If `pull_back` will be called only `once`, it gives the history up to the backward pass, which frees it as it goes.
     `leaves` lists the arrays in a nest of lists, tuples and dicts, and `with_leaves` puts others in their places.
     """
     with new_tape() as tape:
@@ -44,8 +48,8 @@ def traced(caller: str, f: Callable[..., Any], primals: tuple[Any, ...], has_aux
     ys = leaves(result)
 
     def pull_back(cotangent: Any) -> Any:  # a *cotangent* is a gradient of the result; None stands for ones
-        given = checks.cotangents(cotangent, result)
-        return with_leaves(primals, _gradients(ys, given, xs, f"{caller}: the cotangent"))
+        given = checks.cotangents(cotangent, value)
+        return with_leaves(primals, _gradients(ys if once else ys.copy(), given, xs, f"{caller}: the cotangent"))
 
     value = map_leaves(_released, result)  # for the caller; `ys` keeps the history for `pull_back`
     return (value, pull_back, map_leaves(_released, aux)) if has_aux else (value, pull_back)
@@ -64,12 +68,12 @@ def _watched(value: Tensor, tape: object) -> Tensor:
     return x
 
 
-def _gradients(ys: Sequence[Tensor], given: Sequence[Any], xs: Sequence[Tensor], name: str) -> list[Any]:
+def _gradients(ys: list[Tensor], given: Sequence[Any], xs: Sequence[Tensor], name: str) -> list[Any]:
     """The gradient of each x, from those `given` for ys. An x that they do not depend on gets zeros."""
     with mode_of([*ys, *given, *xs]):  # this changes nothing, except in graph mode
         seeds = [checks.seed(y, g, name) for y, g in zip(ys, given, strict=True)]
         found = backward(ys, [conjugated(seed) for seed in seeds], xs)  # `conjugated` changes only complex numbers
-        return [conjugated(found[x]) if x in found else zeros_like(x) for x in xs]
+        return [own(conjugated(found[x])) if x in found else zeros_like(x) for x in xs]
 
 
 def _released(value: Any) -> Any:
@@ -89,7 +93,7 @@ def value_and_grad(
     @functools.wraps(f, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
         of_chosen, chosen = checks.restrict(f, argnums, args, kwargs, "grad")  # f, with its other arguments fixed
-        value, pull_back, *aux = traced("grad", of_chosen, (chosen,), has_aux)
+        value, pull_back, *aux = traced("grad", of_chosen, (chosen,), has_aux, once=True)
         checks.check_scalar(value)
         (gradient,) = pull_back(None)  # a result's gradient in itself is 1
         return ((value, *aux) if has_aux else value), gradient
@@ -129,4 +133,5 @@ def gradients(y: Any, xs: Any, grad_y: Any = None) -> list[Any]:
     [Tensor([2., 4.], dtype=float64)]
     """
     ys, given, xs = checks.as_lists(y, grad_y, xs)
+    del y  # if the caller does not hold it either, the pass frees its history
     return _gradients(ys, given, xs, "gradients: grad_y")

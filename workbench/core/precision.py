@@ -40,6 +40,9 @@ def _on_wide_arrays(computation: Computation) -> Callable[..., Array]:
     function, parameters = computation.function, computation.parameters
 
     def wide_function(*arrays: Array, **settings: Any) -> Array:
+        dtype = arrays[0].dtype
+        if dtype.char in "fd" and all(x.dtype is dtype for x in arrays):  # the usual case
+            return function(*arrays, **settings)
         places = [k for k, _ in parameters.differentiable_places(len(arrays))]
         dtype = promoted(*[arrays[k].dtype for k in places])
         wide = (

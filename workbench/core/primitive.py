@@ -27,6 +27,7 @@ from workbench.core.context import current
 from workbench.core.conversion import convert
 from workbench.core.dtypes import DType
 from workbench.core.errors import BLAMED, blame_op
+from workbench.core.forgetting import LARGE, forget_unread
 from workbench.core.parameters import Parameters
 from workbench.core.registry import register
 from workbench.core.seam import graph_for
@@ -97,6 +98,8 @@ class Primitive(Op[Tensor]):
         tapes = watching(self.parameters.differentiable(inputs))
         if not tapes or array.dtype.kind not in "fc":
             return wrap(array)
+        if array.nbytes >= LARGE:
+            forget_unread(inputs)  # this only saves memory
         return wrap(array, Node(self, tuple([x._kept() for x in inputs]), settings, current().call), tapes)
 
     def gradient(self, name: str = ALL_INPUTS) -> Callable[[Rule], Rule]:

@@ -16,11 +16,20 @@ from workbench.core.tensor import Tensor, static_shape
 class SparseGradient(Operand[Tensor]):
     """A gradient that stays in a compact form for as long as it is only added to others like it."""
 
+    _for_variables = True  # whether it is what a variable's gradient may be; if not, it ends with its tensor's turn
+
     def to_dense(self) -> Tensor:
         raise NotImplementedError
 
-    def _merged(self, other: Any) -> "SparseGradient":
+    def _merged(self, other: Any) -> Any:
         raise NotImplementedError
+
+
+def completed(g: Any, t: Tensor) -> Any:
+    """The sum of all t's shares, in the form that its rules take."""
+    if type(g) is not Tensor and isinstance(g, SparseGradient) and not g._for_variables:
+        g = g.to_dense()
+    return g if g.dtype == t.dtype else cast(g, t.dtype)
 
 
 def shares_of_all(t: Tensor, g: Tensor, wanted: str) -> Sequence[Any]:
@@ -40,7 +49,7 @@ def shares_of_all(t: Tensor, g: Tensor, wanted: str) -> Sequence[Any]:
 
 def checked(share: Any, x: Tensor, name: str, elementwise: bool) -> Any:
     """What the rule of the op `name` gave for x, as a tensor. Only a variable's gradient may stay sparse."""
-    if isinstance(share, SparseGradient) and read_from_variable(x):
+    if isinstance(share, SparseGradient) and (not share._for_variables or read_from_variable(x)):
         return share
     if not isinstance(share, Tensor):
         share = own(as_tensors(x, share, name=f"the gradient from {name}")[1])
@@ -64,7 +73,7 @@ def read_from_variable(x: Tensor) -> bool:
 
 def summed(a: Any, b: Any) -> Any:
     """The sum of two gradients. It is sparse if both are, and never float16, in which a long sum would stall."""
-    if isinstance(a, SparseGradient) and isinstance(b, SparseGradient):
+    if type(a) is type(b) and isinstance(a, SparseGradient):
         return a._merged(b)
     return add(cast(a, "float32") if a.dtype == _HALF else a, b)
 
@@ -78,4 +87,4 @@ def conjugated(g: Any) -> Any:
     Rules use the plain derivative of a complex function. Conjugating on the way in and out turns that into the
     convention of TensorFlow and PyTorch, in which the gradient of a real loss points uphill.
     """
-    return conj(g) if g.dtype.kind == "c" else own(g)
+    return conj(g) if g.dtype.kind == "c" else g

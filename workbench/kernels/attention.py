@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import block_bytes
-from workbench.kernels.sums import row_dots, row_sums
+from workbench.kernels.exponentials import softmax_gradient, softmax_of_visible
+from workbench.kernels.threads import shared_out
 
 Tile = tuple[slice, ...]  # of the axes [..., heads of k, queries' heads for each, queries]
 
@@ -23,9 +24,13 @@ _MOST_BYTES = 1 << 25  # of one tile, on any device
 def attend(inputs: Sequence[Array], causal: bool, scale: float) -> Array:
     """The result for q, k, v and perhaps a mask."""
     rows, (q, k, v, mask) = _grouped(*inputs)
-    out = backend(q).zeros((*rows, v.shape[-1]), q.dtype)
-    for tile, keys, weights, total in _tiles(rows, q, k, mask, causal, scale):
-        out[tile] = weights @ _part(v, keys) / total
+    out = backend(q).zeros_like(q, shape=(*rows, v.shape[-1]))  # laid out as q is, so that heads join with no copy
+
+    def work(tiles: Iterable[Tile]) -> None:
+        for tile, keys, _, weights in _tiles(tiles, q, k, mask, causal, scale):
+            backend(q).matmul(weights, _part(v, keys), out=out[tile])
+
+    shared_out(work, _cut(rows, k), like=q)
     shape = (*rows[:-3], rows[-3] * rows[-2], *out.shape[-2:])
     return out.reshape(shape[-max(x.ndim for x in inputs) :])
 
@@ -37,17 +42,18 @@ def shares(g: Array, inputs: Sequence[Array], causal: bool, scale: float, of_mas
     ends = list(itertools.accumulate(x.size for x in wanted))
     flat, g = backend(g).zeros(ends[-1], q.dtype), g.reshape(*rows, g.shape[-1])
     found = [flat[end - x.size : end].reshape(x.shape) for x, end in zip(wanted, ends, strict=True)]
-    for tile, keys, weights, total in _tiles(rows, q, k, mask, causal, scale):
-        g_tile = g[tile] / total  # it has fewer cells to divide than the weights have
-        d_scores = g_tile @ _part(v, keys).mT
-        d_scores -= row_dots(d_scores, weights) / total
-        d_scores *= weights
-        if of_mask:
-            _add(_part(found[0], (*tile, keys[-1])), d_scores)
-        else:
-            _add(_part(found[0], tile), d_scores @ _part(k, keys) * scale)
-            _add(_part(found[1], keys), d_scores.mT @ (_part(q, tile) * scale))
-            _add(_part(found[2], keys), weights.mT @ g_tile)
+
+    def work(bundles: Iterable[list[Tile]]) -> None:
+        for tile, keys, queries, weights in _tiles(itertools.chain(*bundles), q, k, mask, causal, scale):
+            d_scores = softmax_gradient(_table(g[tile], _part(v, keys)), weights)
+            if of_mask:
+                _add(_part(found[0], (*tile, keys[-1])), d_scores)
+            else:
+                _add(_part(found[0], tile), d_scores @ _part(k, keys) * scale)
+                _add(_part(found[1], keys), _for_each_key(d_scores, queries))
+                _add(_part(found[2], keys), _for_each_key(weights, g[tile]))
+
+    shared_out(work, _bundles(_cut(rows, k), wanted), like=q)
     return flat
 
 
@@ -65,44 +71,61 @@ def _grouped(q: Array, k: Array, v: Array, mask: Array | None = None) -> tuple[t
 
 
 def _tiles(
-    rows: tuple[int, ...], q: Array, k: Array, mask: Array | None, causal: bool, scale: float
+    tiles: Iterable[Tile], q: Array, k: Array, mask: Array | None, causal: bool, scale: float
 ) -> Iterator[tuple[Tile, Tile, Array, Array]]:
-    """Each tile, its keys, and its softmax as a numerator and a denominator. A row that sees nothing is 0 over 1."""
-    xp, queries, length = backend(q), q.shape[-2], k.shape[-2]
-    q = q if q.shape[:-1] == rows else xp.broadcast_to(q, (*rows, q.shape[-1]))
-    for tile in _cut(rows, length, q):
-        start, stop, _ = tile[-1].indices(queries)
-        seen = stop + length - queries if causal else length
+    """Each tile, its keys, its scaled queries, and its softmax. A row that sees nothing is all 0."""
+    xp, length = backend(q), k.shape[-2]
+    for tile in tiles:
+        seen = tile[-1].stop + length - q.shape[-2] if causal else length
         if seen <= 0:
             continue
-        keys = (*tile[:-1], slice(seen))
-        scores = (q[tile] * scale) @ _part(k, keys).mT
+        keys, queries = (*tile[:-1], slice(seen)), _part(q, tile) * scale
+        if queries.shape[:-1] != (rows := tuple([cut.stop - cut.start for cut in tile])):
+            queries = xp.broadcast_to(queries, (*rows, q.shape[-1]))
+        scores = _table(queries, _part(k, keys))
         if mask is not None and mask.dtype == bool:
             xp.copyto(scores, -math.inf, where=~_part(mask, (*tile, keys[-1])))
         elif mask is not None:
             scores += _part(mask, (*tile, keys[-1]))
-        if causal and (height := stop - start) > 1:  # only the last few keys are hidden from any of these queries
-            edge = scores[..., -height:]
-            xp.copyto(edge, -math.inf, where=~xp.tri(height, edge.shape[-1], edge.shape[-1] - height, bool))
-        scores -= xp.maximum(scores.max(-1, keepdims=True), np.finfo(q.dtype).min)
-        weights = xp.exp(scores, out=scores)
-        yield tile, keys, weights, xp.maximum(row_sums(weights), 1)
+        yield tile, keys, queries, softmax_of_visible(scores, causal)
 
 
-def _cut(rows: tuple[int, ...], keys: int, like: Array) -> Iterable[Tile]:
+def _table(by_query: Array, by_key: Array) -> Array:
+    """`by_query @ by_key.mT`. NumPy is slow along short rows, so if those are short they go across memory."""
+    *rows, _ = by_query.shape
+    if on_gpu(by_query) or by_key.shape[-2] > math.prod(rows):
+        return by_query @ by_key.mT
+    keys_first = np.empty((by_key.shape[-2], *rows), by_query.dtype)
+    return np.matmul(by_key, by_query.mT, out=keys_first.transpose(*range(1, len(rows)), 0, -1)).mT
+
+
+def _for_each_key(table: Array, by_query: Array) -> Array:
+    """`table.mT @ by_query`. CuPy copies what is transposed in a stack of products, so there the table stays put."""
+    return (by_query.mT @ table).mT if on_gpu(table) else table.mT @ by_query
+
+
+def _cut(rows: tuple[int, ...], k: Array) -> list[Tile]:
     """Tiles that cover the rows: a run of queries, and as much as there is room for of each axis before it."""
     # On a CPU a shorter run makes slow products, and a longer one wastes more work on keys that `causal` hides.
-    run = min(max(keys // 4, 32), 128) if backend(like) is np else rows[-1]
-    row_bytes = max(keys, 1) * like.itemsize
-    room = max(1, min(max(block_bytes(like) // 4 // row_bytes, run), _MOST_BYTES // row_bytes))
-    if rows[-1] <= run and math.prod(rows) <= room:
-        return [(_ALL,) * len(rows)]
+    keys = k.shape[-2]
+    run = rows[-1] if on_gpu(k) else min(max(keys // 4, 32), 64)
+    row_bytes = max(keys, 1) * k.itemsize
+    room = max(1, min(max(block_bytes(k) // 2 // row_bytes, run), _MOST_BYTES // row_bytes))
     cuts: list[list[slice]] = []
     for size in reversed(rows):
         step = max(1, min(size, room, size if cuts else run))
-        cuts.append([slice(start, start + step) for start in range(0, size, step)])
+        cuts.append([slice(start, min(start + step, size)) for start in range(0, size, step)])
         room //= step
-    return itertools.product(*reversed(cuts))
+    return list(itertools.product(*reversed(cuts)))
+
+
+def _bundles(tiles: list[Tile], totals: list[Array]) -> list[list[Tile]]:
+    """The tiles, with those together that add to the same cells of these totals, since two threads must not."""
+    apart = [axis for axis in range(totals[0].ndim - 2) if all(x.shape[axis] > 1 for x in totals)]
+    bundles: dict[tuple[int, ...], list[Tile]] = {}
+    for tile in tiles:
+        bundles.setdefault(tuple([tile[axis].start for axis in apart]), []).append(tile)
+    return list(bundles.values())
 
 
 def _part(x: Array, tile: Tile) -> Array:

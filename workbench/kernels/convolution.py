@@ -5,37 +5,51 @@ still large enough for the matrix product to run at full speed.
 """
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import chain, groupby
+from operator import add, itemgetter
 
-from workbench.backend import Array, backend, on_gpu
-from workbench.kernels.blocks import block_bytes
+import numpy as np
+
+from workbench.backend import Array, backend
+from workbench.kernels.blocks import as_rows, block_bytes, copy_runs
+from workbench.kernels.threads import shared_out
+from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, patch_view, taps
 
 Place = tuple[slice, slice]  # some images, and some rows of their output
 
 
+@has_twin
 def correlate(x: Array, filters: Array, window: Window) -> Array:
     """[batch, *spatial, in] and [*kernel, in, out] give [batch, *out, out]."""
-    xp = backend(x)
+    xp, matrix = backend(x), backend(x).ascontiguousarray(as_rows(filters))
     y = (xp.empty if filters.size else xp.zeros)((len(x), *window.output_sizes(x.shape), filters.shape[-1]), x.dtype)
+
+    def work(places: Sequence[Place]) -> None:
+        for place, rows in _patch_rows(x, window, places):
+            xp.matmul(rows, matrix, out=as_rows(y[place]))
+
     if y.size and filters.size:
-        matrix = xp.ascontiguousarray(filters).reshape(-1, filters.shape[-1])
-        for place, rows in _patch_rows(x, window):
-            xp.matmul(rows, matrix, out=y[place].reshape(len(rows), -1))
+        shared_out(work, _places(x, x.shape, window), like=x)
     return y
 
 
+@has_twin
 def filter_gradient(x: Array, g: Array, window: Window) -> Array:
     """The patches, transposed, times the gradient of the output."""
-    xp = backend(x)
-    total = xp.zeros((math.prod(window.kernel) * x.shape[-1], g.shape[-1]), x.dtype)
-    if total.size and g.size:
-        for place, rows in _patch_rows(x, window):
-            total += rows.T @ xp.ascontiguousarray(g[place]).reshape(len(rows), -1)
-    return total.reshape(*window.kernel, x.shape[-1], g.shape[-1])
+    xp, shape = backend(x), (*window.kernel, x.shape[-1], g.shape[-1])
+
+    def work(places: Sequence[Place]) -> Array:
+        return sum(rows.T @ as_rows(xp.ascontiguousarray(g[place])) for place, rows in _patch_rows(x, window, places))
+
+    if not (g.size and math.prod(shape)):
+        return xp.zeros(shape, x.dtype)
+    return reduce(add, shared_out(work, _places(x, x.shape, window), like=x)).reshape(shape)
 
 
+@has_twin
 def input_gradient(g: Array, filters: Array, shape: tuple[int, ...], window: Window) -> Array:
     """The gradient of each patch is g times the filters, transposed; patches that overlap add up."""
     xp = backend(g)
@@ -48,10 +62,11 @@ def input_gradient(g: Array, filters: Array, shape: tuple[int, ...], window: Win
         flipped = filters[(slice(None, None, -1),) * len(window.kernel)].swapaxes(-1, -2)
         return correlate(g, flipped, window._replace(pads=rest))
     total = xp.zeros(window.padded_shape(shape), g.dtype)
-    targets = patch_view(total, window, g.shape[1:-1])
+    targets, places = patch_view(total, window, g.shape[1:-1]), _places(g, shape, window)
     matrices = xp.ascontiguousarray(filters.swapaxes(-1, -2)).reshape(-1, outputs, channels)
-    for place in _places(targets):
-        rows = xp.ascontiguousarray(g[place]).reshape(-1, outputs)
+
+    def add_shares(place: Place) -> None:
+        rows = as_rows(xp.ascontiguousarray(g[place]))
         # With one channel, a tap alone would be a mere matrix times a vector: one product serves them all.
         store = xp.empty((len(rows), channels), g.dtype)
         shares = (
@@ -59,53 +74,58 @@ def input_gradient(g: Array, filters: Array, shape: tuple[int, ...], window: Win
         )
         for target, share in zip(taps(targets[place], window), shares, strict=True):
             target += share.reshape(target.shape)
+
+    by_image = [list(same) for _, same in groupby(places, itemgetter(0))]  # two threads must not add to one image
+    shared_out(lambda run: list(map(add_shares, chain(*run))), by_image, like=g)
     return total[window.inside(shape)]
 
 
-def _places(patches: Array) -> Iterator[Place]:
-    """Blocks of several whole images, or of some rows of one."""
-    batch, height = patches.shape[:2]
-    rows = max(1, block_bytes(patches) // (math.prod(patches.shape[2:]) * patches.itemsize))
+def _places(like: Array, shape: tuple[int, ...], window: Window) -> list[Place]:
+    """Blocks of several whole images, or of some rows of one, for an input of this shape."""
+    height, *across = window.output_sizes(shape)
+    rows = max(1, block_bytes(like) // (math.prod([*across, *window.kernel, shape[-1]]) * like.itemsize))
     images = max(1, rows // height)
-    rows = math.ceil(height / math.ceil(height / rows))  # blocks of even size
-    for image in range(0, batch, images):
-        for row in range(0, height, rows):
-            yield slice(image, min(image + images, batch)), slice(row, row + rows)
+    rows = math.ceil(height / max(1, round(height / rows)))  # blocks of even size
+    return [
+        (slice(image, min(image + images, shape[0])), slice(row, min(row + rows, height)))
+        for image in range(0, shape[0], images)
+        for row in range(0, height, rows)
+    ]
 
 
-def _patch_rows(x: Array, window: Window) -> Iterator[tuple[Place, Array]]:
+def _patch_rows(x: Array, window: Window, places: Sequence[Place]) -> Iterator[tuple[Place, Array]]:
     """The patch matrix, a block at a time: one row for each output position, one column for each tap and channel."""
     xp, out = backend(x), window.output_sizes(x.shape)
-    frame: Any = None  # the images of one block, with padding around them that stays zero
-    store: Any = None
-    for images, rows in _places(xp.broadcast_to(xp.zeros((), x.dtype), (len(x), *out, *window.kernel, x.shape[-1]))):
-        block = x[images]
-        if frame is None:
-            frame = xp.zeros(window.padded_shape(block.shape), x.dtype)
-            view = patch_view(frame, window, out)
-        if rows.start == 0:
-            frame[: len(block)][window.inside(x.shape)] = block
-        patches = view[: len(block), rows]
-        store = xp.empty(patches.size, x.dtype) if store is None else store
-        yield (images, rows), _as_matrix(patches, store[: patches.size], len(out))
+    most = tuple(slice(max(cut.stop - cut.start for cut in cuts)) for cuts in zip(*places, strict=True))
+    frame = xp.zeros(window.padded_shape(x[most[0]].shape), x.dtype)  # some images, with padding that stays zero
+    view, framed = patch_view(frame, window, out), None
+    store = xp.empty(view[most].size, x.dtype)
+    # `take` beats a strided copy on pixels of two sizes, and on wide ones that are not neighbours. All blocks read
+    # alike, each from where it starts in the frame.
+    pixel = x.shape[-1] * x.itemsize
+    taking = xp is np and len(places) > 2 and (pixel in (16, 32) or (pixel > 32 and window.rates[-1] > 1))
+    if taking:
+        pixels = np.arange(frame[..., 0].size).reshape(*frame.shape[:-1], 1)
+        reads = patch_view(pixels, window, out)[most].ravel()
+    for images, rows in places:
+        if images != framed:
+            frame[: len(x[images])][window.inside(x.shape)], framed = x[images], images
+        patches = view[: len(x[images]), rows]
+        if taking:
+            taken, start = store[: patches.size].reshape(-1, x.shape[-1]), rows.start * window.strides[0]
+            as_rows(frame)[start * pixels[0, 0].size :].take(reads[: len(taken)], 0, taken, "clip")
+            yield (images, rows), taken.reshape(math.prod(patches.shape[: len(out) + 1]), -1)
+        else:
+            yield (images, rows), _as_matrix(patches, store[: patches.size], len(out))
 
 
 def _as_matrix(patches: Array, store: Array, rank: int) -> Array:
     """Copy patches into `store`, in the order that makes the longest runs of neighbouring cells."""
     columns = math.prod(patches.shape[rank + 1 :])
     if patches.shape[-1] > 2:
-        if not on_gpu(store):  # NumPy copies short runs slowly, so show it each run as one item
-            patches = _runs_as_items(patches)
-        elif patches.shape[-1] * store.itemsize % 16 == 0:
-            patches = patches.view("complex128")  # a GPU's time goes on working out each cell's address: use wide cells
-        store.view(patches.dtype).reshape(patches.shape)[...] = patches
-        return store.reshape(-1, columns)
+        if patches.strides[-2] == patches.shape[-1] * patches.itemsize:  # undilated taps are neighbours, and join up
+            patches = patches.reshape(*patches.shape[:-2], -1)
+        return copy_runs(store.reshape(patches.shape), patches).reshape(-1, columns)
     taps_first = patches.transpose(*range(rank + 1, patches.ndim), *range(rank + 1))
     store.reshape(taps_first.shape)[...] = taps_first
     return store.reshape(columns, -1).T
-
-
-def _runs_as_items(patches: Array) -> Array:
-    if patches.strides[-2] == patches.shape[-1] * patches.itemsize:  # undilated taps are neighbours, and join up
-        patches = patches.reshape(*patches.shape[:-2], -1)
-    return patches.view(f"V{patches.shape[-1] * patches.itemsize}")

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, on_gpu
+from workbench.kernels.twins import has_twin
 
 
 def peak_of(scores: Array) -> Array:
@@ -18,11 +19,13 @@ def peak_of(scores: Array) -> Array:
 def _moderate(transitions: Array) -> bool:
     """Whether exp(transitions) is so far from overflow and underflow that a matmul may do the sum over tags.
 
-    Then the best tag's term is sure to outweigh any that underflows. Otherwise each term needs an exp of its own.
+    Then the best tag's term is sure to outweigh any that underflows. Otherwise each term needs an exp of its own,
+    as it gets on a GPU, where asking would mean waiting.
     """
-    return bool((abs(transitions) < np.log(np.finfo(transitions.dtype).max) / 3).all())
+    return not on_gpu(transitions) and bool((abs(transitions) < np.log(np.finfo(transitions.dtype).max) / 3).all())
 
 
+@has_twin
 def forward_scores(inputs: Array, transitions: Array) -> Array:
     """For each tag and step, the log of the sum of exp(score) over all paths that end there.
 
@@ -55,6 +58,7 @@ def came_from(totals: Array, transitions: Array) -> Array:
     return weights.reshape(count, count, steps, batch)
 
 
+@has_twin
 def carry(amounts: Array, shares: Array, backwards: bool) -> Array:
     """Running sums through time. `shares[i, j, t]` weighs what passes between tag i at step t and tag j at the next."""
     xp, totals, moves = backend(amounts), amounts.swapaxes(0, 1).copy(), shares.transpose(2, 0, 1, 3)
@@ -64,6 +68,7 @@ def carry(amounts: Array, shares: Array, backwards: bool) -> Array:
     return totals.swapaxes(0, 1)
 
 
+@has_twin
 def best_tags(inputs: Array, lengths: Array, transitions: Array) -> Array:
     """Viterbi's algorithm: the forward recursion with a maximum for the sum, then a walk back. Gives [batch, time]."""
     xp, (_, steps, batch) = backend(inputs), inputs.shape

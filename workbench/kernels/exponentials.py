@@ -1,16 +1,84 @@
-"""The denominator of a softmax over long rows, with no temporary of the input's size."""
+"""The softmax of each row, in the forms that attention, the cross-entropy and a search need. All is float32 or 64."""
+
+import numpy as np
 
 from workbench.backend import Array, backend
-from workbench.kernels.blocks import block_bytes
+from workbench.kernels.blocks import as_rows, in_pieces
+from workbench.kernels.sums import row_dots, row_sums
+from workbench.kernels.twins import has_twin
 
 
+def _peaks(x: Array) -> Array:
+    """Never -inf, as they will be subtracted from -inf."""
+    return backend(x).maximum(x.max(-1, keepdims=True), np.finfo(x.dtype).min)
+
+
+@has_twin
+def softmax_of_visible(scores: Array, causal: bool) -> Array:
+    """For [..., queries, keys], which it overwrites. With `causal` the last query sees every key, the one before it
+    all but the last, and so on. A row that sees nothing is all 0.
+    """
+    xp, height = backend(scores), scores.shape[-2]
+    if causal and height > 1:
+        edge = scores[..., -height:]
+        # fmin ignores a NaN, so this changes only hidden scores. It is much quicker than assigning through a mask.
+        ceiling = xp.full_like(edge[(0,) * (edge.ndim - 2)], -np.inf)
+        xp.copyto(ceiling, np.nan, where=xp.tri(*ceiling.shape, ceiling.shape[1] - height, bool))
+        xp.fmin(edge, ceiling, out=edge)
+    scores -= _peaks(scores)
+    xp.exp(scores, out=scores)
+    scores /= xp.maximum(row_sums(scores), 1)
+    return scores
+
+
+@has_twin
+def softmax_gradient(g: Array, weights: Array) -> Array:
+    """The gradient of the scores, from that of their softmax, which it overwrites."""
+    g -= row_dots(g, weights)
+    g *= weights
+    return g
+
+
+@has_twin
 def sum_exp(x: Array, peaks: Array) -> Array:
-    """For [rows, n] and [rows], the sum of exp(x - peak) along each row, a cache-sized block at a time."""
+    """For [rows, n] and [rows], the sum of exp(x - peak) along each row, with no temporary of x's size."""
     xp = backend(x)
-    step = max(1, block_bytes(x) // (4 * max(1, x.shape[1]) * x.itemsize))
-    totals, store = xp.empty(len(x), x.dtype), xp.empty(x[:step].shape, x.dtype)
-    for start in range(0, len(x), step):
-        rows = slice(start, start + step)
-        block = xp.subtract(x[rows], peaks[rows, None], out=store[: len(x) - start])
-        totals[rows] = xp.exp(block, out=block).sum(axis=1)
+
+    def piece(x: Array, peaks: Array, totals: Array) -> None:
+        shifted = x - peaks[:, None]
+        totals[...] = row_sums(xp.exp(shifted, out=shifted))[:, 0]
+
+    totals = xp.empty(len(x), x.dtype)
+    in_pieces(piece, x, peaks, totals)
     return totals
+
+
+@has_twin
+def cross_entropy(logits: Array, labels: Array) -> Array:
+    if not logits.size:
+        return backend(logits).zeros(labels.shape, logits.dtype)
+    xp, rows = backend(logits), as_rows(logits)
+    peaks = _peaks(rows)[:, 0]
+    chosen = rows[xp.arange(len(rows)), labels.ravel()] - peaks
+    return (xp.log(sum_exp(rows, peaks)) - chosen).reshape(labels.shape)
+
+
+@has_twin
+def softmax_minus_one_hot(logits: Array, labels: Array) -> Array:
+    """p - 1 would round to 0 where the model is sure, so the label gets minus the others' sum.
+
+    A row whose every class is ruled out gets 0, since NaN would come back even if it was left out of the loss.
+    """
+    xp = backend(logits)
+
+    def piece(logits: Array, labels: Array, out: Array) -> None:
+        xp.exp(xp.subtract(logits, _peaks(logits), out=out), out=out)
+        out /= xp.maximum(row_sums(out), 1)
+        at_label = xp.arange(len(out)), labels
+        out[at_label] *= 0  # a NaN stays one
+        out[at_label] = -row_sums(out)[:, 0]
+
+    out = xp.empty(logits.shape, logits.dtype)
+    if out.size:
+        in_pieces(piece, as_rows(logits), labels.ravel(), as_rows(out))
+    return out

@@ -1,10 +1,13 @@
-"""Max-pooling, a tap at a time: each step is one elementwise op on a strided view of the whole batch."""
+"""Max-pooling, a tap at a time: each step is one elementwise op on a strided view of some images."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from workbench.backend import Array, backend
+from workbench.kernels.blocks import copy_runs, in_pieces
+from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, padded, patch_view, taps
 
 
@@ -16,28 +19,61 @@ def _below_all(x: Array) -> object:
     return -np.inf if x.dtype.kind == "f" else False if x.dtype.kind == "b" else np.iinfo(x.dtype).min
 
 
+@has_twin
 def max_pool(x: Array, window: Window) -> Array:
-    first, *others = _taps(x, window, _below_all(x))
-    best = first.copy()
-    for tap in others:
-        backend(x).maximum(best, tap, out=best)
-    return best
+    def piece(x: Array, best: Array) -> None:
+        first, *others = _taps(x, window, _below_all(x))
+        copy_runs(best, first)
+        for tap in others:
+            backend(x).maximum(best, _contiguous(tap), out=best)
+
+    out = backend(x).empty((len(x), *window.output_sizes(x.shape), x.shape[-1]), x.dtype)
+    in_pieces(piece, x, out, blocks=1)
+    return out
+
+
+@has_twin
+def max_pool_gradient(g: Array, x: Array, pooled: Array, window: Window) -> Array:
+    """Each cell of g goes to the first cell of its window that holds the maximum."""
+    xp, bits = backend(g), f"i{g.itemsize}"
+    overlapping = any(span > stride for span, stride in zip(window.spans, window.strides, strict=True))
+
+    def piece(total: Array, g: Array, x: Array, pooled: Array) -> None:
+        total[...] = 0
+        places = taps(patch_view(total, window, g.shape[1:-1]), window)
+        for place, wins in zip(places, _winners(x, pooled, window), strict=True):
+            share = (g.view(bits) * wins).view(g.dtype)  # as in `only_where`
+            if overlapping:
+                place += share
+            else:
+                copy_runs(place, share)
+
+    total = xp.empty(window.padded_shape(x.shape), g.dtype)
+    in_pieces(piece, total, xp.ascontiguousarray(g), x, pooled, blocks=1)
+    return total[window.inside(x.shape)]
+
+
+def _winners(x: Array, pooled: Array, window: Window) -> Iterator[Array]:
+    """For each tap, the outputs whose maximum it is the first to hold. A NaN wins, and padding never does."""
+    xp = backend(x)
+    has_padding, undecided = window.padded_shape(x.shape) != x.shape, xp.ones(pooled.shape, bool)
+    is_real = _taps(xp.ones((1, *x.shape[1:-1], 1), bool), window, False) if has_padding else []
+    for number, tap in enumerate(map(_contiguous, _taps(x, window, _below_all(x)))):
+        wins = tap == pooled
+        wins |= tap != tap
+        wins &= undecided & is_real[number] if has_padding else undecided
+        undecided ^= wins
+        yield wins
+
+
+def _contiguous(x: Array) -> Array:
+    return copy_runs(backend(x).empty(x.shape, x.dtype), x)
 
 
 def max_pool_sources(x: Array, pooled: Array, window: Window) -> Array:
     """For each output, the flat index in x of the first cell of its window that holds the maximum."""
     xp = backend(x)
-    values = _taps(x, window, _below_all(x))
-    is_padding = _taps(xp.zeros((1, *x.shape[1:-1], 1), bool), window, True)
-    has_padding = window.padded_shape(x.shape) != x.shape
-    # The winner's number is the count of misses before it. Counting is several times faster than choosing by `where`.
-    missed = xp.ones(pooled.shape, bool)
-    winner = xp.zeros(pooled.shape, np.min_scalar_type(len(values)))
-    for tap, outside in zip(values[:-1], is_padding, strict=False):
-        tap = xp.ascontiguousarray(tap)
-        miss = (tap != pooled) & (tap == tap)  # a NaN wins
-        missed &= miss | outside if has_padding else miss
-        winner += missed
+    winner = sum(number * wins for number, wins in enumerate(_winners(x, pooled, window)))
     steps = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
     starts = [0, *(-before for before, _ in window.pads), 0]
     corners = [

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from workbench.backend import Array, backend
+from workbench.kernels.blocks import copy_runs, in_pieces
 
 
 def source_index(source: tuple[int, ...], target: tuple[int, ...], adjustable: int, like: Array) -> Array:
@@ -53,6 +54,7 @@ def periodic_resample(x: Array, target: tuple[int, ...], adjustable: int) -> Arr
         order.append(axis if axis < adjustable else axis + len(others))
         if axis != adjustable:
             order.append(adjustable + len(others) - 1 - others.index(axis))
-    if xp is np and order[-1] == split.ndim - 1:  # NumPy copies short runs slowly, so show it each as one item
-        split = split.view(np.dtype((np.void, split.shape[-1] * x.itemsize)))
-    return xp.ascontiguousarray(split.transpose(order)).view(x.dtype).reshape(target)
+    moved = split.transpose(order)
+    out = xp.empty(moved.shape, x.dtype)
+    in_pieces(copy_runs, out, moved, blocks=1)
+    return out.reshape(target)

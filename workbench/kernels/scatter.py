@@ -6,8 +6,10 @@ import numpy as np
 
 from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import block_bytes
+from workbench.kernels.twins import has_twin
 
 
+@has_twin
 def add_rows(rows: Array, ids: Array, count: int) -> Array:
     """`total[ids[i]] += rows[i]` for each i. Rows are [n, width], and ids are from 0 to count - 1."""
     xp = backend(rows)
@@ -25,6 +27,7 @@ def add_rows(rows: Array, ids: Array, count: int) -> Array:
     return total.astype(rows.dtype, copy=False)
 
 
+@has_twin
 def extreme_rows(rows: Array, ids: Array, count: int, largest: bool, empty: object) -> Array:
     """The largest (or smallest) of the rows with each id, column by column; `empty` for an id that no row has."""
     xp = backend(rows)

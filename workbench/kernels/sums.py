@@ -6,20 +6,27 @@ from typing import Any
 import numpy as np
 
 from workbench.backend import Array
+from workbench.kernels.twins import has_twin
 
 
 def sum_over(x: Array, axis: Any, dtype: Any = None, keepdims: bool = False) -> Array:
-    """`x.sum`. A few long sums down short rows, as in a bias's gradient, would leave most of a GPU or CPU idle."""
+    """`x.sum`, for a dtype that is x's own or None. A few long sums down short rows, as in a bias's gradient, would
+    leave most of a GPU or CPU idle.
+    """
     if x.size >= 1 << 16 and x.dtype.char in "fd" and axis is not None and x.flags.c_contiguous:
         axes = tuple(sorted(int(a) % x.ndim for a in np.ravel(axis)))
         kept = x.shape[len(axes) :]
         if axes == tuple(range(len(axes))) and 0 < len(axes) < x.ndim and math.prod(kept) <= 1024:
-            rows = x.reshape(-1, *kept)
-            fold = min(len(rows), (1 << 14) // math.prod(kept))  # rows side by side make many sums, and short ones
-            whole = len(rows) // fold * fold
-            total = rows[:whole].reshape(-1, fold, *kept).sum(0, dtype).sum(0) + rows[whole:].sum(0, dtype)
-            return total.reshape((1,) * len(axes) + kept) if keepdims else total
+            total = column_sums(x.reshape(-1, math.prod(kept)))
+            return total.reshape((1,) * len(axes) + kept if keepdims else kept)
     return x.sum(axis, dtype, keepdims=keepdims)
+
+
+@has_twin
+def column_sums(x: Array) -> Array:
+    fold = min(len(x), max(1, (1 << 14) // x.shape[1]))  # rows side by side make many sums, and short ones
+    whole = len(x) // fold * fold
+    return x[:whole].reshape(-1, fold, x.shape[1]).sum(0).sum(0) + x[whole:].sum(0)
 
 
 def row_sums(x: Array) -> Array:
@@ -29,4 +36,6 @@ def row_sums(x: Array) -> Array:
 
 def row_dots(x: Array, y: Array) -> Array:
     """`row_sums(x * y)` for real arrays, on a CPU with no temporary."""
-    return np.vecdot(x, y)[..., None] if isinstance(x, np.ndarray) else row_sums(x * y)
+    if not isinstance(x, np.ndarray):
+        return row_sums(x * y)
+    return (np.vecdot(x, y) if x.strides[-1] == x.itemsize else np.einsum("...i,...i", x, y))[..., None]

@@ -1,31 +1,44 @@
 """The k largest of each row, without sorting the rest."""
 
+import math
+
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, on_gpu
+from workbench.kernels.blocks import in_pieces
+from workbench.kernels.twins import has_twin
+
+_FEW = 64
 
 
+@has_twin
 def top_k_indices(x: Array, k: int) -> Array:
     """For [rows, n], the [rows, k] positions of the largest: the lower first on a tie, and NaN as the largest."""
     xp, (rows, n) = backend(x), x.shape
-    depth = min(16, n // (4 * k + 4))
-    if depth < 4 or not k or not rows:
+    if n < 64 * k or not k or x.size < 4096:
+        return _among_few(x, k)
+    # Cut each row into runs. The k best cells lie in the k runs whose maxima are best, by the same rule for ties, or
+    # in the tail that made no whole run. NumPy finds a maximum much faster in a long run than in several short ones.
+    width = min(n // (4 * k), 8 * math.isqrt(n // k))
+    count = n // width
+    runs, peaks = x[:, : count * width].reshape(rows, count, width), xp.empty((rows, count), x.dtype)
+    in_pieces(lambda runs, peaks: runs.max(2, out=peaks), runs, peaks, blocks=4)
+    chosen, row = xp.sort(_among_few(peaks, k), axis=1), xp.arange(rows)[:, None]
+    candidates = xp.concatenate([runs[row, chosen].reshape(rows, k * width), x[:, count * width :]], axis=1)
+    best = (_among_few if k <= _FEW else top_k_indices)(candidates, k)
+    return xp.where(best < k * width, chosen[row, best // width % k], count) * width + best % width
+
+
+def _among_few(x: Array, k: int) -> Array:
+    """A small k is found by taking the largest k times, since NumPy's `argmax` is far quicker than its sort."""
+    if on_gpu(x) or x.dtype.char not in "fd" or not 0 < k <= _FEW or x.size < 128 * k:
         return descending_order(x)[:, :k].copy()
-    # Fold each row into a table, and take the maximum of each column. The k largest values lie in the k best columns,
-    # or in the tail that did not fit; so only those need sorting.
-    width = n // depth
-    peaks = x[:, : depth * width].reshape(rows, depth, width).max(axis=1)
-    ranked = top_k_indices(peaks, k + 1)
-    columns = xp.sort(ranked[:, :k], axis=1)
-    folded = (xp.arange(depth)[:, None] * width + columns[:, None, :]).reshape(rows, -1)
-    tail = xp.broadcast_to(xp.arange(depth * width, n), (rows, n - depth * width))
-    candidates = xp.concatenate([folded, tail], axis=1)
-    best = xp.take_along_axis(candidates, descending_order(xp.take_along_axis(x, candidates, axis=1))[:, :k], axis=1)
-    # If a column that was left out ties with the last value kept, it may hold the lower index: sort those rows whole.
-    last, left_out = xp.take_along_axis(x, best[:, -1:], axis=1), xp.take_along_axis(peaks, ranked[:, k:], axis=1)
-    tied = xp.flatnonzero((last == left_out) | (left_out != left_out))
-    if len(tied):
-        best[tied] = descending_order(x[tied])[:, :k]
+    left, row, best = x.copy(), np.arange(len(x)), np.empty((len(x), k), "int64")
+    for place in range(k):
+        best[:, place] = left.argmax(1)
+        last, left[row, best[:, place]] = left[row, best[:, place]], -np.inf
+    if len(spent := np.flatnonzero(last == -np.inf)):  # there, a cell that was taken looks like one that was not
+        best[spent] = descending_order(x[spent])[:, :k]
     return best
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from workbench.backend import Array, backend
+from workbench.kernels.blocks import block_bytes, in_pieces
 
 Rule = Callable[..., tuple[Array, ...]]  # rule(xp, x, g, *slots, *numbers) gives the new (x, *slots)
 
-_CHUNK = 1 << 16  # cells; the rule's arrays and temporaries then fit in the cache together
+_PIECE = 1 / 8  # of a block; the rule's arrays and temporaries then fit in the cache together
 
 
 def update(
@@ -34,14 +35,15 @@ def update(
         return [x.astype("float16"), *map(_as_half, slots, divisors)]
     if xp is not np and elementwise:
         return list(_fused(rule, xp)(x, g, *slots, *map(x.dtype.type, numbers)))
-    if x.size <= _CHUNK or not elementwise:
+    if x.nbytes <= _PIECE * block_bytes(x) or not elementwise:
         return [xp.asarray(array) for array in rule(xp, x, g, *slots, *numbers)]
     results = [np.empty(x.size, x.dtype), *(slot.ravel() if reuse else slot.flatten() for slot in slots)]
-    sources = [x.ravel(), g.ravel(), *results[1:]]
-    for start in range(0, x.size, _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        for result, new in zip(results, rule(np, *(array[chunk] for array in sources), *numbers), strict=True):
-            result[chunk] = new
+
+    def piece(x: Array, g: Array, *results: Array) -> None:
+        for result, new in zip(results, rule(np, x, g, *results[1:], *numbers), strict=True):
+            result[...] = new
+
+    in_pieces(piece, x.ravel(), g.ravel(), *results, blocks=_PIECE)
     return [result.reshape(x.shape) for result in results]
 
 

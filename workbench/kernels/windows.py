@@ -1,8 +1,7 @@
 """Sliding windows as views, with no copy. Arrays are [batch, *spatial, channels]."""
 
+import itertools
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from workbench.backend import Array, backend
 
@@ -58,7 +57,7 @@ def patch_view(x: Array, window: Window, out: tuple[int, ...]) -> Array:
 
 def taps(patches: Array, window: Window) -> list[Array]:
     """From [batch, *out, *kernel, channels], one view [batch, *out, channels] for each tap, in reading order."""
-    return [patches[(..., *tap, slice(None))] for tap in np.ndindex(*window.kernel)]
+    return [patches[(..., *tap, slice(None))] for tap in itertools.product(*map(range, window.kernel))]
 
 
 def patches(x: Array, window: Window) -> Array:

@@ -1,11 +1,14 @@
 """Losses."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array
 from workbench.core import Indices, Tensor, as_tensors, composite, dtypes, primitive, static_shape
 from workbench.core.precision import adds_up, widened
 from workbench.core.shapes import UNRANKED, Shape, best_known, check_rank, shapes_differ
+from workbench.kernels import exponentials
 from workbench.ops import cast, expand_dims, reduce_max, reduce_mean, reduce_sum, relu, softmax, sqrt, square, where
 from workbench.ops.checks import check_range
 
@@ -20,11 +23,8 @@ def _loss_shape(labels: Shape, logits: Shape) -> Shape:
     return logits[:-1] if labels is UNRANKED else tuple(map(best_known, labels, logits))
 
 
-def _below_peak(logits: Array) -> Array:
-    logits = logits.astype(dtypes.floating(logits.dtype), copy=False)
-    if not logits.size:
-        return logits
-    return logits - backend(logits).maximum(logits.max(-1, keepdims=True), dtypes.lowest(logits.dtype))
+def _in_floats(routine: Callable[[Array, Array], Array], labels: Array, logits: Array) -> Array:
+    return routine(logits.astype(dtypes.floating(logits.dtype), copy=False), labels.astype("int64", copy=False))
 
 
 @adds_up
@@ -38,9 +38,7 @@ def softmax_cross_entropy(labels: Indices, logits: Array) -> Array:
     Tensor([   0., 1000.], dtype=float64)
     """
     check_range(labels, logits.shape[-1], "labels", "the last axis of logits", least=0)
-    xp, shifted = backend(logits), _below_peak(logits)
-    chosen = xp.take_along_axis(shifted, labels.astype("int64", copy=False)[..., None], -1)[..., 0]
-    return xp.log(xp.exp(shifted).sum(-1)) - chosen
+    return _in_floats(exponentials.cross_entropy, labels, logits)
 
 
 @softmax_cross_entropy.gradient("logits")
@@ -51,13 +49,7 @@ def _(g: Tensor, out: Tensor, labels: Tensor, logits: Tensor) -> Tensor:
 @adds_up
 @primitive(shape=lambda labels, logits: logits, dtype=dtypes.floating)
 def _softmax_minus_one_hot(labels: Indices, logits: Array) -> Array:
-    xp = backend(logits)
-    weights = xp.exp(_below_peak(logits))
-    is_label = labels[..., None] == xp.arange(logits.shape[-1])
-    # p - 1 would round to 0 where the model is sure, so the label gets minus the others' sum. The total is at least 1,
-    # unless every class is ruled out. Such a row gets 0, since NaN would come back even if it was left out of the loss.
-    others = weights * ~is_label / xp.maximum(weights.sum(-1, keepdims=True), 1)
-    return xp.where(is_label, -others.sum(-1, keepdims=True), others)
+    return _in_floats(exponentials.softmax_minus_one_hot, labels, logits)
 
 
 @_softmax_minus_one_hot.gradient("logits")

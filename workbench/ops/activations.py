@@ -8,6 +8,7 @@ from workbench.backend import Array, backend
 from workbench.core import Tensor, composite, dtypes, primitive
 from workbench.core.basics import cast, stop_gradient
 from workbench.core.precision import adds_up, widened
+from workbench.core.shapes import same_shape
 from workbench.kernels import gelu as kernel
 from workbench.ops.elementwise import exp, log, square
 from workbench.ops.logic import only_where
@@ -86,9 +87,9 @@ def _(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return g * (gate + out * (1 - gate))
 
 
-def _in_floats(function: Any, x: Array, approximate: bool) -> Array:
-    dtype = dtypes.real_floating(x.dtype)
-    return function(x.astype(widened(dtype), copy=False), approximate).astype(dtype, copy=False)
+def _in_floats(function: Any, *arrays: Array, approximate: bool) -> Array:
+    dtype = dtypes.real_floating(*[x.dtype for x in arrays])
+    return function(*[x.astype(widened(dtype), copy=False) for x in arrays], approximate).astype(dtype, copy=False)
 
 
 @primitive
@@ -102,22 +103,28 @@ def gelu(x: Array, approximate: bool = False) -> Array:
     """
     if approximate not in (True, False):  # PyTorch's "none" would count as true
         raise TypeError(f"approximate must be True or False, not {approximate!r}")
-    return _in_floats(kernel.gelu, x, approximate)
+    return _in_floats(kernel.gelu, x, approximate=approximate)
 
 
 @gelu.gradient("x")
 def _(g: Tensor, out: Tensor, x: Tensor, approximate: bool) -> Tensor:
-    return g * _gelu_slope(x, approximate)
+    return _times_gelu_slope(g, x, approximate)
 
 
-@primitive
-def _gelu_slope(x: Array, approximate: bool) -> Array:
-    return _in_floats(kernel.gelu_slope, x, approximate)
+@primitive(shape=same_shape)
+def _times_gelu_slope(factor: Array, x: Array, approximate: bool) -> Array:
+    return _in_floats(kernel.gelu_gradient, factor, x, approximate=approximate)
 
 
-@_gelu_slope.gradient("x")
-def _(g: Tensor, out: Tensor, x: Tensor, approximate: bool) -> Tensor:
+@_times_gelu_slope.gradient("factor")
+def _(g: Tensor, out: Tensor, factor: Tensor, x: Tensor, approximate: bool) -> Tensor:
+    return _times_gelu_slope(g, x, approximate)
+
+
+@_times_gelu_slope.gradient("x")
+def _(g: Tensor, out: Tensor, factor: Tensor, x: Tensor, approximate: bool) -> Tensor:
     (a, b), x = kernel.TWO_TERMS, cast(x, widened(x.dtype))
+    g = cast(g, x.dtype) * factor
     if not approximate:
         return g * a / 2 * exp(-square(x) / 2) * (2 - square(x))
     inner, inner_slope = x * (a + b * square(x)), a + 3 * b * square(x)

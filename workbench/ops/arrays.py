@@ -5,7 +5,8 @@ from typing import Any
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, Tensor, composite, primitive, static_shape
-from workbench.core.basics import sum_like
+from workbench.core.basics import cast, sum_like
+from workbench.core.bounds import keep_bounds
 from workbench.core.conversion import as_tensors
 from workbench.core.settings import static_setting
 from workbench.core.shapes import (
@@ -287,3 +288,6 @@ def _fits_pieces(x: Array, lengths: Any, axis: int, asked: Any) -> Array:
 @_fits_pieces.gradient("x")
 def _(g: Tensor, out: Tensor, x: Tensor, **settings: Any) -> Tensor:
     return g
+
+
+keep_bounds(cast, reshape, reshape_like, expand_dims, squeeze, transpose, reverse, broadcast_to, _concat)

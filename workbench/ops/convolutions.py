@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench.backend import Array
 from workbench.core import Tensor, composite, primitive, static_shape
+from workbench.core.forgetting import reads_only
 from workbench.core.precision import adds_up
 from workbench.core.settings import frozen
 from workbench.core.shapes import Shape, as_tuple, check_option, check_rank, differ, shapes_differ, sizes, whole
@@ -96,11 +97,13 @@ def _convolve(x: Array, filters: Array, sliding: Sliding) -> Array:
 
 
 @_convolve.gradient("x")
+@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, filters: Tensor, sliding: Sliding) -> Tensor:
     return _input_gradient(g, filters, shape_of(x), sliding)
 
 
 @_convolve.gradient("filters")
+@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, filters: Tensor, sliding: Sliding) -> Tensor:
     return _filter_gradient(x, g, shape_of(filters), sliding)
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend import Array, backend_for, device_of, move
+from workbench.backend import Array, backend_for
 from workbench.core import Fixed, IndexTensor, Tensor, as_tensors, composite, dtypes, primitive, static_shape
 from workbench.core.basics import cast
 from workbench.core.settings import static_setting
 from workbench.core.shapes import Shape, same_shape, shapes_differ, sizes, whole
+from workbench.kernels.dropout import survivors
 from workbench.ops.arrays import broadcast_to, expand_dims
 from workbench.ops.kinks import maximum
 from workbench.ops.logic import where
@@ -140,6 +141,5 @@ def dropout(x: Tensor, rate: float, seed: Any = None) -> Tensor:
 
 @primitive(shape=same_shape, dtype=dtypes.chosen, stateful=True)
 def _survivors(like: Fixed, rate: float, dtype: Any, generator: Any) -> Array:
-    """The factor for each cell. It is drawn on the host, so a seed drops the same cells on any device."""
-    kept = move(np.asarray(generator.random(like.shape, "float32") >= rate), device_of(like))
-    return kept * dtype.type(1 / (1 - rate) if rate < 1 else 0)
+    """The factor for each cell."""
+    return survivors(like, rate, generator) * dtype.type(1 / (1 - rate) if rate < 1 else 0)

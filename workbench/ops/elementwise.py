@@ -3,6 +3,7 @@
 from workbench.backend import Array, backend
 from workbench.core import Tensor, composite, dtypes, primitive
 from workbench.core.basics import cast, zeros_like
+from workbench.core.forgetting import reads_only
 from workbench.core.precision import adds_up
 from workbench.kernels import division
 from workbench.ops.logic import only_where, where
@@ -39,11 +40,13 @@ def multiply(x: Array, y: Array) -> Array:
 
 
 @multiply.gradient("x")
+@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return g * y
 
 
 @multiply.gradient("y")
+@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return g * x
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, device_of
 from workbench.core import Fixed, IndexTensor, Tensor, composite, dtypes, primitive, static_shape
 from workbench.core.basics import cast
+from workbench.core.bounds import moved
 from workbench.core.errors import require_memory
 from workbench.core.settings import frozen, static_setting
 from workbench.core.shapes import (
@@ -65,7 +66,7 @@ def _taps_shape(images: Shape, axis: int, new: int, method: str, alignment: str)
 
 @primitive(shape=_taps_shape, dtype=dtypes.index)
 def _resize_sources(images: Fixed, axis: int, new: int, method: str, alignment: str) -> Array:
-    return backend(images).asarray(_taps(images.shape[axis], new, method, alignment)[0])
+    return moved(_taps(images.shape[axis], new, method, alignment)[0], device_of(images))
 
 
 @primitive(shape=_taps_shape, dtype=lambda **_: np.dtype("float64"))

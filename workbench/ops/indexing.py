@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, IndexTensor, Indices, MaskTensor, Tensor, composite, dtypes, primitive, static_shape
+from workbench.core.bounds import keep_bounds, known_within, within
 from workbench.core.conversion import own, to_tensors
 from workbench.core.parameters import Input, Role
 from workbench.core.precision import adds_up
@@ -146,9 +147,10 @@ def _depth(indices: Tensor, rank: int) -> int:
 def _flat_index(indices: Indices, sizes: Shape) -> Array:
     flat = backend(indices).zeros(indices.shape[:-1], "int64")
     for axis, size in enumerate(sizes):
-        check_range(indices[..., axis], size, f"coordinate {axis} of indices", f"axis {axis}")
+        if not known_within(indices, 0, size):
+            check_range(indices[..., axis], size, f"coordinate {axis} of indices", f"axis {axis}")
         flat = flat * size + indices[..., axis].astype("int64")
-    return flat
+    return within(flat, math.prod(sizes))
 
 
 @composite
@@ -224,4 +226,7 @@ def _flat_along(indices: Indices, x: Fixed, axis: int) -> Array:
             indices.astype("int64") if a == axis % x.ndim else xp.arange(size).reshape(size, *[1] * (x.ndim - 1 - a))
         )
         flat = flat * size + along
-    return flat
+    return within(flat, x.size)
+
+
+keep_bounds(gather, take_along_axis)

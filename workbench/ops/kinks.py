@@ -3,6 +3,7 @@
 from workbench.backend import Array, backend, on_gpu
 from workbench.core import Tensor, composite, primitive
 from workbench.core.basics import conj
+from workbench.core.forgetting import reads_only
 from workbench.ops.logic import only_where, where
 
 
@@ -138,8 +139,9 @@ def relu(x: Array) -> Array:
 
 
 @relu.gradient("x")
+@reads_only("out")
 def _(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
-    return only_where(x > 0, g)
+    return only_where(out > 0, g)
 
 
 @primitive

@@ -3,9 +3,12 @@
 from workbench.backend import Array, backend, on_gpu
 from workbench.core import Tensor, composite, dtypes, primitive, static_shape
 from workbench.core.basics import sum_like
+from workbench.core.forgetting import reads_only
 from workbench.core.precision import adds_up
-from workbench.core.shapes import Shape, best_known, broadcast_shape, check_rank, differ
-from workbench.ops.arrays import expand_dims, reshape, reshape_like, squeeze, transpose
+from workbench.core.shapes import Shape, best_known, broadcast_shape, check_rank, differ, surely_equal
+from workbench.kernels.blocks import as_rows
+from workbench.kernels.products import product
+from workbench.ops.arrays import expand_dims, reshape_like, squeeze, transpose
 
 
 @composite
@@ -38,10 +41,14 @@ def matmul(a: Array, b: Array) -> Array:
     >>> wb.matmul([[1, 2], [3, 4]], [1, 1])
     Tensor([3, 7], dtype=int64)
     """
-    a, b = (x.copy() if 0 in x.strides else x for x in (a, b))  # BLAS cannot read a broadcast view
-    if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product is faster than many small ones
-        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
+    a, b = _for_blas(a), _for_blas(b)
+    if a.ndim >= 2 and b.ndim == 2:  # one large product is faster than many small ones
+        return product(as_rows(a), b).reshape(*a.shape[:-1], b.shape[1])
     return a @ b
+
+
+def _for_blas(x: Array) -> Array:
+    return x.copy() if 0 in x.strides else x  # it cannot read a broadcast view
 
 
 def _as_matrices(g: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -52,18 +59,36 @@ def _as_matrices(g: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tenso
     return g, a, b
 
 
+def _summed_for(share: Tensor, matrix: Tensor, x: Tensor) -> Tensor:
+    """The share summed over the batch axes that x was stretched along. `matrix` is x, as `_as_matrices` gave it."""
+    fits = surely_equal(static_shape(share), static_shape(x))
+    return share if fits else reshape_like(sum_like(share, matrix), x)
+
+
 @matmul.gradient("a")
+@reads_only("inputs")
 def _(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     g, left, right = _as_matrices(g, a, b)
-    return reshape_like(sum_like(g @ matrix_transpose(right), left), a)
+    return _summed_for(g @ (transpose(right) if right.ndim == 2 else matrix_transpose(right)), left, a)
 
 
 @matmul.gradient("b")
+@reads_only("inputs")
 def _(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     g, left, right = _as_matrices(g, a, b)
-    if right.ndim == 2 and left.ndim > 2 and all(right.shape):  # let the product do the sum over the batch
-        left, g = reshape(left, [-1, right.shape[0]]), reshape(g, [-1, right.shape[1]])
-    return reshape_like(sum_like(matrix_transpose(left) @ g, right), b)
+    return _summed_for(_outer_products(left, g) if right.ndim == 2 else matrix_transpose(left) @ g, right, b)
+
+
+@adds_up
+@primitive(shape=lambda a, b: (a[-1], b[-1]))
+def _outer_products(a: Array, b: Array) -> Array:
+    """`a.mT @ b`, summed over the batch too. One product does both sums, and needs no room for a stack of matrices."""
+    return product(as_rows(_for_blas(a)).T, as_rows(_for_blas(b)))
+
+
+@_outer_products.gradient()
+def _(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> list[Tensor]:
+    return [b @ transpose(g), a @ g]
 
 
 @composite

@@ -3,12 +3,12 @@
 from workbench.backend import Array
 from workbench.core import Tensor, composite, dtypes, primitive, static_shape
 from workbench.core.basics import cast, sum_like
+from workbench.core.forgetting import reads_only
 from workbench.core.precision import adds_up
 from workbench.core.shapes import UNRANKED, Shape, Size, best_known, check_option, check_rank, replaced, shapes_differ
-from workbench.kernels.sums import row_dots, row_sums
+from workbench.kernels import norms
 from workbench.ops.elementwise import rsqrt
-from workbench.ops.reductions import reduce_sum
-from workbench.ops.sizes import count_cells
+from workbench.ops.reductions import reduce_mean, reduce_sum
 
 _CHANNELS_FIRST = ("NCW", "NCHW", "NCDHW")
 
@@ -39,11 +39,13 @@ def _add_along(x: Array, bias: Array, axis: int) -> Array:
 
 
 @_add_along.gradient("x")
+@reads_only("shapes")
 def _(g: Tensor, out: Tensor, x: Tensor, bias: Tensor, axis: int) -> Tensor:
     return g
 
 
 @_add_along.gradient("bias")
+@reads_only("shapes")
 def _(g: Tensor, out: Tensor, x: Tensor, bias: Tensor, axis: int) -> Tensor:
     return reduce_sum(g, [0, *range(2, x.ndim)]) if axis == 1 else sum_like(g, bias)
 
@@ -114,7 +116,7 @@ def layer_norm(x: Tensor, scale: Tensor | None = None, offset: Tensor | None = N
     Tensor([[-1.,  1.],
             [-1.,  1.]], dtype=float64)
     """
-    return _scaled(_unit_rows(_centred_rows(_rows(x)), _checked_epsilon(epsilon)), scale, offset)
+    return _scaled(_unit_rows(_rows(x), True, _checked_epsilon(epsilon)), scale, offset)
 
 
 @adds_up
@@ -125,7 +127,7 @@ def rms_norm(x: Tensor, scale: Tensor | None = None, epsilon: float = 1e-6) -> T
     >>> wb.rms_norm([1.0, 7.0], epsilon=0)
     Tensor([0.2, 1.4], dtype=float64)
     """
-    return _scaled(_unit_rows(_rows(x), _checked_epsilon(epsilon)), scale, None)
+    return _scaled(_unit_rows(_rows(x), False, _checked_epsilon(epsilon)), scale, None)
 
 
 def _rows(x: Tensor) -> Tensor:
@@ -140,38 +142,33 @@ def _scaled(x: Tensor, scale: Tensor | None, offset: Tensor | None) -> Tensor:
     return x if offset is None else x + offset
 
 
-def _rows_shape(x: Shape, **_: float) -> Shape:
+def _rows_shape(x: Shape, *_: Shape, **__: float) -> Shape:
     check_rank(x, "x", 1)
     return x
 
 
 @primitive(shape=_rows_shape)
-def _centred_rows(x: Array) -> Array:
-    return x - row_sums(x) / x.shape[-1]
-
-
-@_centred_rows.gradient("x")
-def _(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
-    return _centred_rows(g)
-
-
-@primitive(shape=_rows_shape)
-def _unit_rows(x: Array, epsilon: float) -> Array:
-    return x * (row_dots(x, x) / x.shape[-1] + epsilon) ** -0.5
+def _unit_rows(x: Array, centre: bool, epsilon: float) -> Array:
+    return norms.unit_rows(x, centre, epsilon)
 
 
 @_unit_rows.gradient("x")
-def _(g: Tensor, out: Tensor, x: Tensor, epsilon: float) -> Tensor:
-    """A step along x itself changes only its length, which is divided out. So that part of g is taken away."""
-    return (g - out * _mean_product(g, out)) * rsqrt(_mean_product(x, x) + epsilon)
+@reads_only("inputs")
+def _(g: Tensor, out: Tensor, x: Tensor, centre: bool, epsilon: float) -> Tensor:
+    return _unit_rows_share(g, x, centre, epsilon)
 
 
-@primitive(shape=lambda x, y: (*x[:-1], 1))
-def _mean_product(x: Array, y: Array) -> Array:
-    return row_dots(x, y) / x.shape[-1]
+@primitive(shape=_rows_shape)
+def _unit_rows_share(step: Array, x: Array, centre: bool, epsilon: float) -> Array:
+    """How `_unit_rows(x)` changes when x takes a step. That matrix is symmetric, so this is its gradient too."""
+    return norms.unit_rows_gradient(step.astype(x.dtype, copy=False), x, centre, epsilon)
 
 
-@_mean_product.gradient()
-def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> list[Tensor]:
-    g = g / cast(count_cells(x, -1), g.dtype)
-    return [g * y, g * x]
+@_unit_rows_share.gradient()
+def _(g: Tensor, out: Tensor, step: Tensor, x: Tensor, centre: bool, epsilon: float) -> list[Tensor]:
+    def mean(t: Tensor) -> Tensor:
+        return reduce_mean(t, -1, keepdims=True)
+
+    y, back, deviation = _unit_rows(x, centre, epsilon), _unit_rows_share(g, x, centre, epsilon), x - centre * mean(x)
+    bend = y * mean(g * out) + out * mean(g * y) + back * mean(step * y)
+    return [back, -bend * rsqrt(mean(deviation * deviation) + epsilon)]

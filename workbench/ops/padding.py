@@ -4,6 +4,7 @@ from typing import Any
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, Tensor, composite, dtypes, primitive
+from workbench.core.bounds import within
 from workbench.core.settings import frozen, static_setting
 from workbench.core.shapes import Shape, check_option, whole
 from workbench.ops.indexing import gather
@@ -74,4 +75,4 @@ def _mirrored(like: Fixed, size: int, pair: Any, mode: str) -> Array:
     """The position that each cell of a mirrored axis reads."""
     xp, edge = backend(like), int(mode == "SYMMETRIC")
     at = xp.arange(-pair[0], size + pair[1], dtype="int64")
-    return xp.where(at < 0, -at - edge, xp.where(at < size, at, 2 * (size - 1) + edge - at))
+    return within(xp.where(at < 0, -at - edge, xp.where(at < size, at, 2 * (size - 1) + edge - at)), size)

@@ -5,12 +5,15 @@ from typing import Any
 from workbench.backend import Array
 from workbench.core import Fixed, Tensor, composite, dtypes, primitive, static_shape
 from workbench.core.basics import ones_like
+from workbench.core.bounds import within
 from workbench.core.precision import adds_up
 from workbench.core.settings import frozen
 from workbench.core.shapes import Shape, differ, sizes
 from workbench.kernels import pooling, windows
-from workbench.ops.indexing import scatter_flat
+from workbench.ops.arrays import reshape
+from workbench.ops.indexing import gather
 from workbench.ops.reductions import reduce_mean
+from workbench.ops.sizes import count_cells
 from workbench.ops.sliding import Sliding, per_axis, spatial_rank
 
 
@@ -104,9 +107,20 @@ def _max_pool(x: Array, kernel: Shape, sliding: Sliding) -> Array:
 
 @_max_pool.gradient("x")
 def _(g: Tensor, out: Tensor, x: Tensor, kernel: Shape, sliding: Sliding) -> Tensor:
-    return scatter_flat(g, _max_pool_sources(x, out, kernel, sliding), x)
+    return _to_maxima(g, x, out, kernel, sliding)
+
+
+@adds_up
+@primitive(shape=lambda values, x, pooled, kernel, sliding: x)
+def _to_maxima(values: Array, x: Fixed, pooled: Fixed, kernel: Shape, sliding: Sliding) -> Array:
+    return pooling.max_pool_gradient(values, x, pooled, sliding.window(x.shape, kernel))
+
+
+@_to_maxima.gradient("values")
+def _(g: Tensor, out: Tensor, values: Tensor, x: Tensor, pooled: Tensor, kernel: Shape, sliding: Sliding) -> Tensor:
+    return gather(reshape(g, [count_cells(g)]), _max_pool_sources(x, pooled, kernel, sliding))
 
 
 @primitive(shape=lambda x, pooled, kernel, sliding: pooled, dtype=dtypes.index)
 def _max_pool_sources(x: Fixed, pooled: Fixed, kernel: Shape, sliding: Sliding) -> Array:
-    return pooling.max_pool_sources(x, pooled, sliding.window(x.shape, kernel))
+    return within(pooling.max_pool_sources(x, pooled, sliding.window(x.shape, kernel)), x.size)

@@ -7,6 +7,7 @@ import numpy as np
 from workbench.backend import Array, backend
 from workbench.core import FixedTensor, Tensor, composite, dtypes, primitive, static_shape
 from workbench.core.basics import broadcast_like, cast, stop_gradient
+from workbench.core.bounds import within
 from workbench.core.precision import adds_up, widened
 from workbench.core.shapes import Shape, axis_index, axis_indices, check_broadcasts_to
 from workbench.kernels.sums import sum_over
@@ -132,7 +133,7 @@ def argmax(x: Array, axis: int | None = None) -> Array:
     >>> wb.argmax([[1, 9, 9], [7, 0, 0]], axis=1)
     Tensor([1, 0], dtype=int64)
     """
-    return x.argmax(axis).astype("int64")
+    return within(x.argmax(axis).astype("int64"), x.size if axis is None else x.shape[axis])
 
 
 @primitive(shape=_position_shape, dtype=dtypes.index)
@@ -142,7 +143,7 @@ def argmin(x: Array, axis: int | None = None) -> Array:
     >>> wb.argmin([3, 0, 0])
     Tensor(1, dtype=int64)
     """
-    return x.argmin(axis).astype("int64")
+    return within(x.argmin(axis).astype("int64"), x.size if axis is None else x.shape[axis])
 
 
 def _cumsum_shape(x: Shape, axis: int, reverse: bool) -> Shape:

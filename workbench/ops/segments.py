@@ -9,11 +9,12 @@ from workbench.core.basics import cast, ones_like
 from workbench.core.precision import adds_up, widened
 from workbench.core.shapes import Shape, check_rank, shapes_differ, whole
 from workbench.kernels.scatter import add_rows, extreme_rows
-from workbench.ops.checks import check_range
+from workbench.ops.checks import below, check_range
 from workbench.ops.indexing import gather
 from workbench.ops.kinks import maximum
 from workbench.ops.logic import only_where
 from workbench.ops.padding import pad
+from workbench.ops.sizes import count_cells
 
 
 def _segments_shape(data: Shape, ids: Shape, num_segments: int, **_: Any) -> Shape:
@@ -33,7 +34,7 @@ def _by_segment(kernel: Any, data: Array, ids: Array, count: int, *options: Any)
 def _spread(by_segment: Tensor, ids: Tensor) -> Tensor:
     """For each id, its segment's row; zeros for an id that is negative."""
     with_zero_row = pad(by_segment, [(1, 0), *[(0, 0)] * (by_segment.ndim - 1)])
-    return gather(with_zero_row, maximum(cast(ids, "int64") + 1, 0))
+    return gather(with_zero_row, below(maximum(cast(ids, "int64") + 1, 0), count_cells(with_zero_row, 0)))
 
 
 @adds_up

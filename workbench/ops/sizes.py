@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, FixedTensor, composite, dtypes, primitive, static_shape
+from workbench.core.bounds import within
 from workbench.core.shapes import UNKNOWN, UNRANKED, axis_indices, whole
 
 
@@ -48,7 +49,7 @@ def _count_cells(x: Fixed, axis: Any) -> Array:
 
 @primitive(shape=lambda like, count: (whole(count, "the count"),), dtype=dtypes.index)
 def _positions(like: Fixed, count: int) -> Array:
-    return backend(like).arange(count, dtype="int64")
+    return within(backend(like).arange(count, dtype="int64"), count)
 
 
 positions = _positions  # 0, 1, ..., count - 1, on the device of `like`

@@ -1,11 +1,12 @@
 """Sorting and top-k. Each finds positions, which are constants, and then gathers; so its gradient is a scatter."""
 
-import math
 from typing import Any, NamedTuple
 
 from workbench.backend import Array
 from workbench.core import Tensor, composite, dtypes, primitive
+from workbench.core.bounds import within
 from workbench.core.shapes import Shape, axis_index, check_option, check_rank, whole
+from workbench.kernels.blocks import as_rows
 from workbench.kernels.top_k import ascending_order, descending_order, top_k_indices
 from workbench.ops.indexing import take_along_axis
 
@@ -38,7 +39,7 @@ def _top_k_shape(x: Shape, k: int) -> Shape:
 @primitive(shape=_top_k_shape, dtype=dtypes.index)
 def _top_k_indices(x: Array, k: int) -> Array:
     _check_ordered(x)
-    return top_k_indices(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), k).reshape(*x.shape[:-1], k)
+    return within(top_k_indices(as_rows(x), k).reshape(*x.shape[:-1], k), x.shape[-1])
 
 
 def _check_ordered(x: Array) -> None:
@@ -61,8 +62,8 @@ def argsort(x: Array, axis: int = -1, direction: str = "ASCENDING") -> Array:
     """
     _check_ordered(x)
     if direction == "DESCENDING":
-        return descending_order(x.swapaxes(axis, -1)).swapaxes(axis, -1)
-    return ascending_order(x, axis)
+        return within(descending_order(x.swapaxes(axis, -1)).swapaxes(axis, -1), x.shape[axis])
+    return within(ascending_order(x, axis), x.shape[axis])
 
 
 @composite

@@ -6,10 +6,12 @@ from typing import Any
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, Indices, Mask, Tensor, composite, dtypes, primitive
+from workbench.core.bounds import keep_bounds
 from workbench.core.conversion import to_tensors
 from workbench.core.parameters import Input, Role
 from workbench.core.precision import adds_up
-from workbench.core.shapes import UNKNOWN, Shape, broadcast_shape, shapes_differ
+from workbench.core.shapes import UNKNOWN, Shape, broadcast_shape, same_shape, shapes_differ
+from workbench.core.shares import SparseGradient
 from workbench.kernels.scatter import add_rows
 from workbench.ops.checks import check_range
 from workbench.ops.sizes import count_cells
@@ -138,24 +140,60 @@ def _subscript(x: Array, *arrays: Indices, key: tuple[Any, ...]) -> Array:
     return x[_filled(key, arrays)]
 
 
+keep_bounds(_subscript)
+
+
 @_subscript.gradient("x")
-def _(g: Tensor, out: Tensor, x: Tensor, *arrays: Tensor, key: tuple[Any, ...]) -> Tensor:
-    return _add_at(g, x, *arrays, key=key)
+def _(g: Tensor, out: Tensor, x: Tensor, *arrays: Tensor, key: tuple[Any, ...]) -> Any:
+    if arrays:
+        return _add_at(g, x, *arrays, key=key)
+    return _add_slices(x, g, keys=(key,)) if x.graph or g.graph else _Slices(x, g, key)
 
 
 @adds_up
 @primitive(shape=lambda values, like, *arrays, key: like)
 def _add_at(values: Array, like: Fixed, *arrays: Indices, key: tuple[Any, ...]) -> Array:
-    """Zeros shaped like `like`, with `values` added at `[key]`."""
-    xp = backend(values)
-    if arrays:  # these may repeat, and then assignment would keep only one of the values
-        flat = xp.arange(like.size).reshape(like.shape)[_filled(key, arrays)]
-        return add_rows(values.reshape(values.size, 1), flat.ravel(), like.size).reshape(like.shape)
-    total = xp.zeros(like.shape, values.dtype)
-    total[key] = values
-    return total
+    """Zeros shaped like `like`, with `values` added at `[key]`. Indices may repeat, so assignment would lose some."""
+    flat = backend(values).arange(like.size).reshape(like.shape)[_filled(key, arrays)]
+    return add_rows(values.reshape(values.size, 1), flat.ravel(), like.size).reshape(like.shape)
 
 
 @_add_at.gradient("values")
 def _(g: Tensor, out: Tensor, values: Tensor, like: Tensor, *arrays: Tensor, key: tuple[Any, ...]) -> Tensor:
     return _subscript(g, *arrays, key=key)
+
+
+@adds_up
+@primitive(shape=same_shape)
+def _add_slices(like: Fixed, *values: Array, keys: tuple[Any, ...]) -> Array:
+    """Zeros that are shaped and laid out like `like`, with each of the values added at its key."""
+    total = backend(like).zeros_like(like, values[0].dtype)
+    for value, key in zip(values, keys, strict=True):
+        place = total[key if ... in key else (*key, ...)]
+        place += value
+    return total
+
+
+@_add_slices.gradient()
+def _(g: Tensor, out: Tensor, like: Tensor, *values: Tensor, keys: tuple[Any, ...]) -> list[Tensor | None]:
+    return [None, *(_subscript(g, key=key) for key in keys)]
+
+
+class _Slices(SparseGradient):
+    """The gradients of some slices of x, which wait to be put in one array. Otherwise a loop over x would make an
+    array of x's size for each row.
+    """
+
+    _for_variables = False
+
+    def __init__(self, x: Tensor, g: Tensor, key: tuple[Any, ...]) -> None:
+        self.x, self.dtype, self.values, self.keys, self.cells = x, g.dtype, [g], [key], g.size
+
+    def to_dense(self) -> Tensor:
+        return _add_slices(self.x, *self.values, keys=self.keys)
+
+    def _merged(self, other: "_Slices") -> Any:
+        self.values += other.values
+        self.keys += other.keys
+        self.cells += other.cells
+        return self.to_dense() if self.cells > self.x.size else self  # overlapping slices must not pile up

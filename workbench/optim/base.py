@@ -90,17 +90,18 @@ class Optimizer:
 
         By default the step moves every trainable variable that the loss came from. A non-scalar loss is summed.
         """
-        value = tensor(loss() if callable(loss) else loss)
-        used = [t for t in ancestors([value]) if t._is_variable]
+        held = [tensor(loss() if callable(loss) else loss)]  # popped below, so that the pass can free its history
+        used = [t for t in ancestors(held) if t._is_variable]
         if not used:
             raise ValueError(
                 "minimize: the loss does not come from any trainable variable. Was it computed under no_grad, or "
                 "through .numpy()?"
             )
         chosen: list[Any] = used if variables is None else list(dict.fromkeys(leaves(variables)))
-        with changed(graph=common_graph([value], current().graph)):
+        with changed(graph=common_graph(held, current().graph)):
+            value = held[0] if held[0].graph else stop_gradient(held[0])
             with no_grad():
-                found = gradients(value, chosen)
+                found = gradients(held.pop(), chosen)
             step = self.apply_gradients(zip(found, chosen, strict=True))
             with control_dependencies([] if step is None else [step]):
                 return stop_gradient(value)

@@ -6,22 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, move
 from workbench.core import (
     Fixed,
     IndexTensor,
     Indices,
     MaskTensor,
     Tensor,
+    array_of,
     as_tensors,
     composite,
     dtypes,
     primitive,
     static_shape,
+    wrap,
 )
+from workbench.core.bounds import known_within, same_values, within
 from workbench.core.precision import widened
 from workbench.core.shapes import Shape, check_rank, shapes_differ, whole
+from workbench.core.tensor import watching
 from workbench.kernels.exponentials import sum_exp
+from workbench.kernels.searching import ALL_FINISHED, NOT_A_NUMBER, best_children, walk_back
 from workbench.ops import (
     broadcast_to,
     cast,
@@ -35,12 +40,11 @@ from workbench.ops import (
     stack,
     stop_gradient,
     take_along_axis,
-    top_k,
     transpose,
     where,
     zeros_like,
 )
-from workbench.ops.checks import check_range
+from workbench.ops.checks import below, check_range
 from workbench.ops.sizes import count_cells, positions
 from workbench.sequence.state import check_unchanged, out_of_reach, reordered
 
@@ -140,18 +144,17 @@ def beam_search(
         logits, state = _call_step(step, reshape(beams.tokens, [batch * width]), state)
         _check_eos(eos_token, logits.shape[1])
         wide = logits if logits.dtype == widened(logits.dtype) else cast(logits, widened(logits.dtype))
-        candidates = _best_children(beams, wide, eos_token, float(length_penalty), mask_finished)
-        beams, pruned = (Beams(*(field[:, part] for field in candidates)) for part in np.s_[:width, width:])
+        beams, pruned, all_finished = _next_beams(beams, wide, eos_token, float(length_penalty), mask_finished)
         history.append(BeamStep(_rounded(beams, logits), _rounded(pruned, logits)))
-        if not batch or not reduce_max(~beams.finished):
+        if all_finished:
             break
         if width > 1:
             check_unchanged(state, batch * width, shared)
-        state = reordered(state, rows * width + beams.parents, batch * width)
+        if state is not None:
+            state = reordered(state, below(rows * width + beams.parents, batch * width), batch * width)
     tokens, parents = stack([s.kept.tokens for s in history]), stack([s.kept.parents for s in history])
-    paths = transpose(
-        gather_tree(tokens, parents, zeros_like(start_tokens, "int64") + len(history), eos_token), [1, 2, 0]
-    )
+    steps = zeros_like(start_tokens, "int64") + len(history)
+    paths = transpose(gather_tree(tokens, below(parents, width), steps, eos_token), [1, 2, 0])
     paths = where(beams.lengths[..., None] > 0, paths, eos_token)
     paths = pad(paths, [(0, 0), (0, 0), (0, max_length - len(history))], constant_values=eos_token)
     last = history[-1].kept
@@ -172,31 +175,47 @@ def _first_beams(start_tokens: Tensor, width: int) -> Beams:
     return Beams(tokens, zeros_like(tokens), log_probs, zeros_like(tokens), log_probs, log_probs < 0)
 
 
-def _best_children(beams: Beams, logits: Tensor, eos_token: int, length_penalty: float, mask_finished: bool) -> Beams:
-    """The best `2 * width` children of these beams."""
-    batch, width = beams.tokens.shape
-    # A beam's children are all of one length, so its best are its largest logits, and only those need a score.
-    k = min(2 * width, logits.shape[1])
-    best, tokens = (reshape(t, [batch, width, k]) for t in top_k(logits, k))
-    peak = stop_gradient(best[..., :1])
-    peak = where(is_finite(peak), peak, 0.0)
-    total = reshape(_sum_exp(logits, reshape(peak, [batch * width])), peak.shape)
-    finished, before = beams.finished[..., None], beams.log_probs[..., None]
-    if batch and reduce_max(~(total < np.inf) & ~finished):
+def _next_beams(
+    beams: Beams, logits: Tensor, eos_token: int, penalty: float, masked: bool
+) -> tuple[Beams, Beams, bool]:
+    """The children that are kept, those that are pruned, and whether all that are kept have finished.
+
+    The choice has no gradient, so it is made on bare arrays. Its verdict is the one thing that a step waits for.
+    """
+    width, vocabulary = beams.tokens.shape[1], logits.shape[1]
+    dtype = np.result_type(logits.dtype, beams.log_probs.dtype)
+    before, lengths, finished = (
+        move(array_of(t), logits.device) for t in (beams.log_probs, beams.lengths, beams.finished)
+    )
+    wide = array_of(logits).astype(dtype, copy=False)
+    with np.errstate(all="ignore"):
+        *fields, verdicts = best_children(wide, before, lengths, finished, eos_token, penalty, masked)
+    verdict = move(verdicts, "cpu").max(initial=ALL_FINISHED)
+    if verdict == NOT_A_NUMBER:
         raise ValueError("step gave NaN or +inf as a logit of a beam that has not finished")
-    added = where(best > -np.inf, best - peak - log(where(total == 0, 1, total)), -np.inf)
-    if mask_finished:  # what `mask_probs` does, to the few candidates alone
-        only_child = positions(best, k) == 0
-        added = where(finished, where(only_child, zeros_like(added), -np.inf), added)
-        tokens = where(finished, eos_token, tokens)
-    log_probs = before + added
-    lengths = beams.lengths + ~beams.finished
-    scores = log_probs / cast(((5 + lengths[..., None]) / 6) ** length_penalty, log_probs.dtype)
-    scores, chosen = top_k(reshape(scores, [batch, width * k]), min(2 * width, width * k))
-    tokens, log_probs = (take_along_axis(reshape(t, [batch, width * k]), chosen) for t in (tokens, log_probs))
-    parents, empty = chosen // k, ~(log_probs > -np.inf)
-    finished = take_along_axis(beams.finished, parents) | (tokens == eos_token) | empty
-    return Beams(tokens, parents, log_probs, where(empty, 0, take_along_axis(lengths, parents)), scores, finished)
+    within(fields[0], vocabulary)
+    halves = [Beams(*(wrap(same_values(field[:, part], field)) for field in fields)) for part in np.s_[:width, width:]]
+    if watching([logits, beams.log_probs]):
+        halves = [_with_history(children, beams, logits, penalty, masked) for children in halves]
+    return halves[0], halves[1], bool(verdict == ALL_FINISHED)
+
+
+def _with_history(children: Beams, beams: Beams, logits: Tensor, penalty: float, masked: bool) -> Beams:
+    """The children's log-probabilities and scores again, made by ops, so that they have a gradient."""
+    (batch, width), vocabulary = beams.tokens.shape, logits.shape[1]
+    parents = below(children.parents, width)
+    peak = stop_gradient(reduce_max(logits, 1))
+    peak = where(is_finite(peak), peak, 0.0)
+    total = _sum_exp(logits, peak)
+    peak, total = (take_along_axis(reshape(t, [batch, width]), parents) for t in (peak, total))
+    cell = below(parents * vocabulary + children.tokens, width * vocabulary)
+    added = (
+        take_along_axis(reshape(logits, [batch, width * vocabulary]), cell) - peak - log(where(total == 0, 1, total))
+    )
+    added = where(take_along_axis(beams.finished, parents), 0, added) if masked else added
+    log_probs = take_along_axis(beams.log_probs, parents) + where(children.log_probs > -np.inf, added, -np.inf)
+    scores = log_probs / cast(((5 + children.lengths) / 6) ** penalty, log_probs.dtype)
+    return children._replace(log_probs=log_probs, scores=scores)
 
 
 @primitive(shape=lambda logits, peaks: peaks)
@@ -250,12 +269,8 @@ def gather_tree(step_ids: Indices, parent_ids: Indices, max_sequence_lengths: In
     Tensor([[2, 3],
             [2, 4]], dtype=int64)
     """
-    xp, (steps, batch, width) = backend(step_ids), step_ids.shape
-    within = (xp.arange(steps)[:, None] < max_sequence_lengths)[..., None]
-    parents = xp.where(within, parent_ids.astype("int64"), xp.arange(width))
-    check_range(parents[1:], width, "parent_ids[1:]", "the beam")
-    paths, beam = xp.empty(step_ids.shape, "int64"), xp.broadcast_to(xp.arange(width), (batch, width))
-    for t in reversed(range(steps)):
-        paths[t] = xp.take_along_axis(step_ids[t], beam, 1)
-        beam = xp.take_along_axis(parents[t], beam, 1)
-    return xp.where(within & ((paths == end_token).cumsum(0) == 0), paths, end_token)
+    steps, _, width = step_ids.shape
+    real = (backend(step_ids).arange(steps)[:, None] < max_sequence_lengths)[..., None]
+    if not known_within(parent_ids, 0, width):
+        check_range((parent_ids * real)[1:], width, "parent_ids[1:]", "the beam")
+    return walk_back(step_ids.astype("int64", copy=False), parent_ids.astype("int64", copy=False), real, end_token)

@@ -11,7 +11,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 import scipy.special
 
-from tests.gpu.stand_in import arrays, functions, fusion
+from tests.gpu.stand_in import arrays, functions, fusion, raw
 from tests.gpu.stand_in.arrays import NAMES, counts, ndarray
 from tests.gpu.stand_in.ufuncs import ufunc
 
@@ -67,6 +67,7 @@ def modules():
         fuse=fusion.fuse,
         ndarray=ndarray,
         newaxis=None,
+        RawModule=raw.RawModule,
         ufunc=ufunc,
     )
     runtime = SimpleNamespace(getDeviceProperties=lambda device: {"name": b"NumPy stand-in"})

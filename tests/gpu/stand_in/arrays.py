@@ -87,6 +87,10 @@ class ndarray:
         flags = self._host.flags
         return SimpleNamespace(c_contiguous=flags.c_contiguous, f_contiguous=flags.f_contiguous, owndata=flags.owndata)
 
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._host.ctypes.data)
+
     def get(self):
         counts["waits"] += 1
         return self._host.copy()

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.core import Tensor, tensor
 from workbench.core.backward import ancestors, backward, shares
+from workbench.core.context import Apply, intercepting
 from workbench.core.grad import traced
 from workbench.core.shares import conjugated, read_from_variable
 from workbench.ops import cast, ones_like, zeros_like
@@ -34,10 +35,17 @@ class Recording:
         self.names: dict[Tensor, str] = {}
         watched = {name: x for name, x in inputs.items() if getattr(x, "dtype", np.dtype(int)).kind in "fc"}
 
+        held: list[Sequence[Any]] = []
+
+        def hold(proceed: Apply, op: Any, values: Sequence[Any], settings: dict[str, Any]) -> Any:
+            held.append(list(values))  # or the history would forget those that no rule reads
+            return proceed(op, values, settings)
+
         def run(*xs: Tensor) -> Tensor:
             self.names.update(zip(xs, watched, strict=True))
             given = {**inputs, **dict(zip(watched, xs, strict=True))}
-            y, local_names = call_with_names(f, given, settings)
+            with intercepting(hold):
+                y, local_names = call_with_names(f, given, settings)
             if not isinstance(y, Tensor) or y.dtype.kind not in "fc" or not y._tapes:
                 raise TypeError("backward_pass: f must return one float tensor, made by ops from its inputs or weights")
             self._record(tensor(y), xs, local_names)

@@ -1,0 +1,125 @@
+"""What each twin is tried on before it is trusted: rows of one warp and of several, ties, NaN and infinities."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from workbench.backend import Array, move
+from workbench.kernels.cuda import launchers, sliding
+from workbench.kernels.windows import Window, padded, patch_view
+
+Arguments = tuple[Any, ...]
+
+_INTEGERS_TOO = {"add_rows": "fdil", "extreme_rows": "fdil", "walk_back": "l"}
+_WINDOWS = [  # the input's shape, and how it is read
+    ((3, 9, 8, 8), Window((3, 2), (2, 1), (1, 2), ((1, 2), (0, 1)))),
+    ((2, 4, 5, 6, 3), Window((2, 3, 2), (1, 2, 2), (2, 1, 1), ((1, 0), (1, 1), (0, 1)))),
+    ((2, 300, 1), Window((5,), (1,), (1,), ((2, 2),))),
+]
+
+
+def dtypes_of(name: str) -> list[np.dtype[Any]]:
+    """Those that a twin's first array may have."""
+    return [np.dtype("int64" if code == "l" else code) for code in _INTEGERS_TOO.get(name, "fd")]
+
+
+def twin_of(name: str) -> Callable[..., Any]:
+    twin: Callable[..., Any] = vars(launchers).get(name) or vars(sliding)[name]
+    return twin
+
+
+def fault(name: str, array_form: Callable[..., Any], dtype: np.dtype[Any]) -> str | None:
+    """How the twin, on the GPU, falls short of the array form on the CPU; or None."""
+    for arguments in _Draws(dtype).trials(name):
+        try:
+            found = twin_of(name)(*[move(x, "gpu") if type(x) is np.ndarray else x for x in copy.deepcopy(arguments)])
+            results = [move(x, "cpu") for x in _as_tuple(found)]
+        except MemoryError:
+            raise  # which says nothing about the kernel
+        except Exception as error:  # CuPy has a class for each of CUDA's libraries
+            return f"does not run ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
+        with np.errstate(all="ignore"):
+            if not all(map(_agree, results, _as_tuple(array_form(*arguments)))):
+                return f"disagrees with its NumPy form in {dtype}"
+    return None
+
+
+def _as_tuple(result: Any) -> tuple[Array, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _agree(found: Array, expected: Array) -> bool:
+    if (found.shape, found.dtype) != (expected.shape, expected.dtype) or found.dtype.kind != "f":
+        return found.dtype == expected.dtype and np.array_equal(found, expected)
+    tolerance = 2e-4 if found.dtype == np.float32 else 1e-10
+    return bool(np.allclose(found, expected, rtol=tolerance, atol=tolerance, equal_nan=True))
+
+
+class _Draws:
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype, self.rng = dtype, np.random.default_rng(0)
+
+    def coarse(self, *shape: int) -> Array:
+        """Small multiples of a quarter: they tie, and their products are exact even in a card's TF32."""
+        return (self.rng.integers(-12, 13, shape) / 4).astype(self.dtype)
+
+    def awkward(self, *shape: int) -> Array:
+        """The same, with a row that is all -inf, and some others that hold -inf, NaN or inf."""
+        x = self.coarse(*shape)
+        if self.dtype.kind == "f":
+            rows = x.reshape(-1, shape[-1])
+            rows[1], rows[2, ::3], rows[3, -2:], rows[4, 0] = -np.inf, -np.inf, np.nan, np.inf
+        return x
+
+    def trials(self, name: str) -> Iterator[Arguments]:
+        for flag, n in (True, 5), (False, 70), (True, 701):
+            if arguments := self._on_rows(flag, n).get(name):
+                yield arguments
+        for shape, window in _WINDOWS if self.dtype.kind == "f" else ():
+            if arguments := self._on_windows(shape, window).get(name):
+                yield arguments
+
+    def _on_rows(self, flag: bool, n: int) -> dict[str, Arguments]:
+        x, g, pick, tags = self.awkward(12, n), self.coarse(12, n), self.rng.integers, min(n, 40)
+        scores, moves, lengths = self.awkward(tags, 4, 3), self.coarse(tags, tags), np.array([4, 0, 2])
+        scores[3:5], beams = self.coarse(2, 4, 3), (self.coarse(3, 4), pick(9, size=(3, 4)), pick(3, size=(3, 4)) == 0)
+        return {
+            "gelu": (x, flag),
+            "gelu_gradient": (g, x, flag),
+            "survivors": (self.coarse(14, n), 0.3, np.random.default_rng(n)),
+            "column_sums": (g.T,),
+            "unit_rows": (x, flag, 1e-3),
+            "unit_rows_gradient": (g, x, flag, 1e-3),
+            "softmax_of_visible": (x.reshape(2, 6, n), flag),
+            "softmax_gradient": (g, self.coarse(12, n)),
+            "sum_exp": (x, g[:, 0]),
+            "cross_entropy": (x, pick(n, size=12)),
+            "softmax_minus_one_hot": (x, pick(n, size=12)),
+            "top_k_indices": (x, 5),
+            "best_children": (x, *beams, 2, 0.6, flag),
+            "walk_back": (
+                pick(9, size=(4, 3, n)),
+                pick(n, size=(4, 3, n)),
+                np.arange(4)[:, None, None] < lengths[:, None],
+                0,
+            ),
+            "add_rows": (x.T, pick(4, size=n), 5),
+            "extreme_rows": (x.T, pick(4, size=n), 5, flag, 7),
+            "forward_scores": (scores, moves),
+            "best_tags": (scores, lengths, moves),
+            "carry": (self.coarse(tags, 4, 3), self.coarse(tags, tags, 3, 3) / 16, flag),
+        }
+
+    def _on_windows(self, shape: tuple[int, ...], window: Window) -> dict[str, Arguments]:
+        x, filters, out = self.coarse(*shape), self.coarse(*window.kernel, shape[-1], 6), window.output_sizes(shape)
+        g, odd = self.coarse(shape[0], *out, 6), self.awkward(*shape)
+        pooled = patch_view(padded(odd, window, -np.inf), window, out).max(tuple(range(len(out) + 1, 2 * len(out) + 1)))
+        return {
+            "correlate": (x, filters, window),
+            "filter_gradient": (x, g, window),
+            "input_gradient": (g, filters, shape, window),
+            "max_pool": (odd, window),
+            "max_pool_gradient": (self.coarse(shape[0], *out, shape[-1]), odd, pooled, window),
+        }
