@@ -1,11 +1,13 @@
+import os
 import sys
 
 import pytest
 
 from tests.gpu import stand_in
+from tests.gpu.stand_in import raw
 from workbench import backend
 
-collect_ignore = ["compile_kernels.py"]  # a script for the real CuPy
+collect_ignore = ["compile_twins.py", "compile_updates.py"]  # scripts for the real CuPy
 
 
 @pytest.fixture
@@ -29,3 +31,23 @@ def counts(cupy, pytestconfig):
     if pytestconfig.getoption("device") == "gpu":
         pytest.skip("only the stand-in counts")
     return stand_in.counts
+
+
+@pytest.fixture
+def cost(counts, kernels):
+    """What a call of a function takes, once a first call has made its weights and slots, and tried its kernels."""
+
+    def count(step):
+        step()
+        counts.clear()
+        step()
+        return +counts
+
+    return count
+
+
+@pytest.fixture
+def kernels(cupy, pytestconfig):
+    """For a test that needs our CUDA kernels to run."""
+    if pytestconfig.getoption("device") != "gpu" and not raw.COMPILER and not os.environ.get("CI"):
+        pytest.skip("the stand-in runs kernels only on Linux with g++")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from tests.gpu import stand_in
 from tests.gpu.stand_in.arrays import NAMES, ndarray
+from workbench.kernels.cuda import launching
 
 HERE = Path(__file__).parent
 
@@ -47,7 +49,13 @@ def test_the_stand_in_offers_only_what_cupy_has(run_with_cupy):
 
 
 def test_every_optimizer_fuses_into_one_kernel_that_compiles(run_with_cupy):
-    assert run_with_cupy(HERE / "compile_kernels.py").count("compiled") == 10
+    assert run_with_cupy(HERE / "compile_updates.py").count("compiled") == 10
+
+
+def test_every_kernel_that_is_launched_compiles(run_with_cupy):
+    code = "".join(path.read_text("utf-8") for path in Path(launching.__file__).parent.glob("*.py"))
+    launched = set(re.findall(r'(?:launch|for_cells|for_rows)\(\s*"(\w+\.\w+)"', code))
+    assert set(run_with_cupy(HERE / "compile_twins.py").split()) == launched
 
 
 def test_cupy_with_no_device_is_explained(run_with_cupy):

@@ -3,7 +3,7 @@ import numpy as np
 import workbench as wb
 
 
-def test_a_block_and_its_gradient_only_queue_kernels(counts):
+def test_a_block_and_its_gradient_only_queue_kernels(cost):
     x, positions = wb.tensor(np.ones((2, 4, 5, 8), "float32"), device="gpu"), wb.tensor(np.arange(5), device="gpu")
 
     def block(x):
@@ -11,6 +11,4 @@ def test_a_block_and_its_gradient_only_queue_kernels(counts):
         read = wb.attention(q, k, k, positions > 0, causal=True)
         return wb.einsum("bhtd,bhtd", wb.gelu(read), wb.silu(read))
 
-    counts.clear()
-    wb.grad(block)(x)
-    assert (counts["waits"], counts["uploads"]) == (0, 0)
+    assert cost(lambda: wb.grad(block)(x)).keys() == {"kernels"}

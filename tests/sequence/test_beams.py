@@ -74,3 +74,18 @@ def test_a_faulty_step_is_explained(step, error, words):
 def test_a_search_refuses_placeholders():
     with wb.Graph(), pytest.raises(TypeError, match="graphs have none"):
         wb.sequence.beam_search(lambda t, s: (t, s), wb.placeholder("start", [1], "int64"), EOS, 2, 3)
+
+
+@pytest.mark.parametrize("masked", [True, False])
+def test_a_search_under_a_gradient_gives_the_same_beams(masked):
+    table = np.random.default_rng(3).normal(size=(4, 4))
+    table[1, 2] = -np.inf
+
+    def scores(table):
+        found = wb.sequence.beam_search(lambda t, s: (table[t], s), [1, 2], 0, 5, 4, 0.7, mask_finished=masked)
+        return [(beams.log_probs, beams.scores) for step in found.history for beams in step]
+
+    traced, pull_back = wb.vjp(scores, table)
+    for found, plain in zip(traced, scores(wb.tensor(table)), strict=True):
+        np.testing.assert_allclose(found, plain)
+    assert np.isfinite(pull_back(None)[0].numpy()).all()

@@ -13,8 +13,9 @@ def doctor() -> None:
     import numpy as np
 
     from workbench._version import __version__
-    from workbench.backend import choose_device
+    from workbench.backend import choose_device, gpu_problem
     from workbench.classroom.sandbox import bubblewrap
+    from workbench.kernels.threads import thread_count
 
     blas = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
     found = {
@@ -29,7 +30,10 @@ def doctor() -> None:
         except metadata.PackageNotFoundError:
             found[name] = "not installed"
             faults.append(f"The lessons need {name}: `pip install {name.lower()}`.")
-    found["GPU"], works = _gpu()
+    found["GPU"] = _gpu()
+    if not gpu_problem():
+        found["GPU kernels"], failed = _kernels()
+        faults += failed
     found["CuPy"] = getattr(sys.modules.get("cupy"), "__version__", "not available")
     setting = os.environ.get("WORKBENCH_DEVICE")
     try:
@@ -37,9 +41,8 @@ def doctor() -> None:
     except (ValueError, RuntimeError) as error:
         device = "none"
         faults.append(str(error))
-    if device == "gpu" and not works:
-        faults.append("The default device is a GPU that cannot compute. Mend it, or set WORKBENCH_DEVICE=cpu.")
     found["Default device"] = f"{device} (WORKBENCH_DEVICE is {repr(setting) if setting else 'not set'})"
+    found["CPU threads"] = str(thread_count(np.zeros(0)))
     found["Grading isolation"] = bubblewrap.describe()
     for name, value in found.items():
         typer.echo(f"{name:<19}{value}")
@@ -48,18 +51,24 @@ def doctor() -> None:
         raise typer.Exit(1)
 
 
-def _gpu() -> tuple[str, bool]:
-    """A description, and whether it computes: CuPy finds a device even without the libraries that it needs later."""
+def _gpu() -> str:
     from workbench.backend import backend_for, gpu_problem, memory_bytes
 
     if problem := gpu_problem():
-        return f"none, and no lesson needs one. {problem}", False
+        return f"none, and no lesson needs one. {problem}"
     cupy = backend_for("gpu")
-    try:
-        name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
-        ones = cupy.ones((2, 2), "float32")
-        (ones @ ones + 1).get()  # needs both cuBLAS and the kernel compiler
-    except Exception as error:
-        advice = 'Install CUDA\'s libraries with `pip install "cupy-cuda12x[ctk]"` (cupy-cuda13x for CUDA 13).'
-        return f"found, but it cannot compute ({' '.join(str(error).split())[:200]}). {advice}", False
-    return f"{name}, {memory_bytes('gpu') / 2**30:.0f} GiB", True
+    name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+    return f"{name}, {memory_bytes('gpu') / 2**30:.0f} GiB"
+
+
+def _kernels() -> tuple[str, list[str]]:
+    """Compare each of our CUDA kernels with its NumPy form, on this card."""
+    from workbench import nn, sequence  # noqa: F401 (each routine that has a twin is listed as it is loaded)
+    from workbench.kernels.cuda.trials import dtypes_of, fault
+    from workbench.kernels.twins import array_forms
+
+    failed = []
+    for name, array_form in sorted(array_forms.items()):
+        if found := next(filter(None, (fault(name, array_form, dtype) for dtype in dtypes_of(name))), None):
+            failed.append(f"The GPU kernel {name} {found}. Its slower array form is used instead.")
+    return f"{len(array_forms) - len(failed)} of {len(array_forms)} agree with their NumPy forms", failed

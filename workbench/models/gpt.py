@@ -97,7 +97,7 @@ class GPT(Decoder):
         ]
 
     def _blocks(self, tokens: Tensor, positions: Tensor, attend: Attend, drop: Drop = lambda x: x) -> Tensor:
-        x = drop(ops.gather(self.embedding, tokens) + ops.gather(self.positions, positions))
+        x = drop(ops.gather(self.embedding, tokens) + self.positions[positions])
         for w in self.blocks:
             x = block(x, w, self.settings["heads"], attend, drop)
         return x

@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench import data, optim
+from workbench import data, ops, optim
 from workbench.archive import load_arrays, save_arrays
 from workbench.core import gradients, no_grad
 from workbench.core.shapes import whole
@@ -83,8 +83,9 @@ def train_gpt(
         loss = model.loss(ids[starts + window], training=True, seed=generator)
         with no_grad():
             clipped, norm = optim.clip_by_global_norm(gradients(loss, variables), 1.0)
+        loss, norm = ops.stack([loss, norm]).numpy().tolist()  # the one wait for a GPU, and the end of the history
         if not math.isfinite(norm):
-            raise FloatingPointError(f"train_gpt: the gradient is {float(norm)} at step {step}. Lower learning_rate")
+            raise FloatingPointError(f"train_gpt: the gradient is {norm} at step {step}. Lower learning_rate")
         run.optimizer.apply_gradients(zip(clipped, variables, strict=True))
         run.losses.append(float(loss))
         if run.step % REPORT_STEPS == 0 or run.step == steps:

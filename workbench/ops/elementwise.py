@@ -5,7 +5,7 @@ from workbench.core import Tensor, composite, dtypes, primitive
 from workbench.core.basics import cast, zeros_like
 from workbench.core.forgetting import reads_only
 from workbench.core.precision import adds_up
-from workbench.kernels import division
+from workbench.kernels import arithmetic
 from workbench.ops.logic import only_where, where
 
 
@@ -78,7 +78,7 @@ def floor_divide(x: Array, y: Array) -> Array:
     >>> wb.floor_divide([7, -7], 2)
     Tensor([ 3, -4], dtype=int64)
     """
-    return division.floor_divide(x, y)
+    return arithmetic.floor_divide(x, y)
 
 
 @floor_divide.gradient()
@@ -93,7 +93,7 @@ def mod(x: Array, y: Array) -> Array:
     >>> wb.mod([7, -7], 3)
     Tensor([1, 2], dtype=int64)
     """
-    return division.remainder(x, y)
+    return arithmetic.remainder(x, y)
 
 
 @mod.gradient()
@@ -125,7 +125,7 @@ def pow(x: Array, y: Array) -> Array:
     """
     if backend(x).result_type(x.dtype, y.dtype).kind == "i" and (y < 0).any():
         raise ValueError("x and y are integers, so y cannot be negative. Make one of them a float")
-    return x**y
+    return arithmetic.raised(x, y)
 
 
 @pow.gradient("x")

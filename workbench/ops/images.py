@@ -130,7 +130,7 @@ def _corner_shape(x: Shape, size: Any, generator: Any) -> Shape:
 
 @primitive(shape=_corner_shape, dtype=dtypes.index, stateful=True)
 def _random_corner(x: Fixed, size: Any, generator: Any) -> Array:
-    return backend(x).asarray(generator.integers(np.subtract(x.shape, size) + 1))
+    return generator.integers(np.subtract(x.shape, size) + 1)  # on the host, where the slices are made
 
 
 @composite

@@ -162,7 +162,7 @@ def betainc(a: Array, b: Array, x: Array) -> Array:
     >>> wb.betainc(2.0, 1.0, [0.0, 0.5, 1.0])
     Tensor([0.  , 0.25, 1.  ], dtype=float64)
     """
-    return _or_nan((a > 0) & (b > 0), _in_float64(special(a).betainc, a, b, x))
+    return _or_nan((a > 0) & (b > 0), _in_float64(kernel.betainc, a, b, x))
 
 
 @primitive(dtype=dtypes.real_floating)

@@ -65,9 +65,8 @@ def clip_by_global_norm(gradients: Sequence[Any], clip_norm: float) -> tuple[lis
     gradients = _without_repeats(gradients)
     values = [g.values if isinstance(g, IndexedSlices) else g for g in gradients if g is not None]
     # The gradients that most need clipping are those whose squares would overflow, so they are measured in a unit.
-    sizes = [cast(abs(g) if g.dtype.kind in "fc" else g, "float64") for g in values]
-    unit = _unit(sizes) if any(dtypes.real_part(g.dtype) == np.float64 for g in values) else None
-    length_in_units = sqrt(sum(reduce_sum(square(size if unit is None else size / unit)) for size in sizes))
+    unit = _unit(values) if any(dtypes.real_part(g.dtype) == np.float64 for g in values) else None
+    length_in_units = sqrt(sum(reduce_sum(square(_wide(g) if unit is None else _wide(g) / unit)) for g in values))
     norm, limit = (
         (length_in_units, clip_norm) if unit is None else (length_in_units * unit, minimum(clip_norm / unit, 1e300))
     )
@@ -76,9 +75,13 @@ def clip_by_global_norm(gradients: Sequence[Any], clip_norm: float) -> tuple[lis
     return scaled, cast(norm, np.result_type(*[dtypes.real_part(g.dtype) for g in values], "float32"))
 
 
-def _unit(sizes: list[Tensor]) -> Tensor:
+def _wide(g: Tensor) -> Tensor:
+    return cast(abs(g) if g.dtype.kind == "c" else g, "float64")
+
+
+def _unit(values: list[Tensor]) -> Tensor:
     """A power of 2 near the largest size, by which dividing is exact."""
-    peak = stop_gradient(reduce_max([0.0, *map(reduce_max, sizes)]))
+    peak = stop_gradient(reduce_max([0.0, *(reduce_max(abs(_wide(g))) for g in values)]))
     return 2.0 ** clip_by_value(floor(log(peak) / math.log(2)), -1000, 1000)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, IndexTensor, Indices, Mask, Tensor, composite, dtypes, primitive, static_shape
+from workbench.core.bounds import known_within, within
 from workbench.core.shapes import Shape, best_known, check_rank, differ, same_shape, shapes_differ
 from workbench.kernels import crf as kernel
 from workbench.ops import (
@@ -43,8 +44,10 @@ def _steps_shape(lengths: Shape, padded: Shape, name: str) -> Shape:
 @primitive(shape=_steps_shape, dtype=lambda **_: np.dtype(bool))
 def _real_steps(lengths: Indices, padded: Fixed, name: str) -> Array:
     """Which steps are not padding, as [batch, time]."""
-    wrong = (lengths < 0) | (lengths > padded.shape[1])
-    if wrong.any():
+    if (
+        not known_within(lengths, 0, padded.shape[1] + 1)
+        and (wrong := (lengths < 0) | (lengths > padded.shape[1])).any()
+    ):
         row = int(wrong.argmax())
         raise ValueError(
             f"lengths[{row}] is {int(lengths[row])}, but it must be from 0 to the {padded.shape[1]} steps of {name}"
@@ -61,9 +64,9 @@ def _tags_shape(tags: Shape, real: Shape, count: int) -> Shape:
 @primitive(shape=_tags_shape, dtype=dtypes.index)
 def _checked_tags(tags: Indices, real: Mask, count: int) -> Array:
     """The tags with 0 for padding, which may hold anything."""
-    tags = tags * real
-    check_range(tags, count, "tags", "the set of tags")
-    return tags.astype("int64")
+    if not known_within(tags, 0, count):
+        check_range(tags * real, count, "tags", "the set of tags")
+    return within((tags * real).astype("int64"), count)
 
 
 def _check_transitions(transitions: Shape, count: Any) -> None:
@@ -218,7 +221,7 @@ def _best_shape(inputs: Shape, lengths: Shape, transitions: Shape) -> Shape:
 
 @primitive(shape=_best_shape, dtype=dtypes.index)
 def _best_tags(inputs: Fixed, lengths: Indices, transitions: Fixed) -> Array:
-    return kernel.best_tags(inputs, lengths.astype("int64"), transitions)
+    return within(kernel.best_tags(inputs, lengths.astype("int64"), transitions), len(inputs))
 
 
 @composite

@@ -113,7 +113,7 @@ def sample(
             tokens = where(finished, eos_token, tokens)
             finished = tokens == eos_token
         drawn.append(tokens)
-        if not batch or not reduce_max(~finished):
+        if not batch or (eos_token is not None and not reduce_max(~finished)):
             break
     drawn += [tokens] * (max_length - len(drawn))  # if it stopped early, these are all EOS
     return SampleResult(ops.stack(drawn, 1), cast(log_probs, logits.dtype), lengths)

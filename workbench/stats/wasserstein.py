@@ -6,6 +6,7 @@ from workbench import ops
 from workbench.core import Tensor, composite, dtypes, static_shape
 from workbench.core.precision import adds_up
 from workbench.core.shapes import best_known, check_rank, differ, whole
+from workbench.ops.checks import below
 from workbench.ops.sizes import count_cells, positions
 
 
@@ -41,6 +42,6 @@ def sliced_wasserstein(a: Tensor, b: Tensor, num_projections: int = 128, seed: A
     n, m = ops.length(a), ops.length(b)
     ends = ops.sort(ops.concat([(positions(a, n) + 1) * m, (positions(b, m) + 1) * n]))
     masses = ops.cast((ends - ops.pad(ends[:-1], [(1, 0)])) / (n * m), dtype)
-    sources = ops.gather(ops.sort(lines @ a.T), (ends - 1) // m, axis=1)
-    targets = ops.gather(ops.sort(lines @ b.T), (ends - 1) // n, axis=1)
+    sources = ops.gather(ops.sort(lines @ a.T), below((ends - 1) // m, n), axis=1)
+    targets = ops.gather(ops.sort(lines @ b.T), below((ends - 1) // n, m), axis=1)
     return ops.reduce_mean(ops.reduce_sum(ops.where(masses > 0, ops.abs(sources - targets), 0) * masses, 1))

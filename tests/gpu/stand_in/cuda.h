@@ -16,7 +16,11 @@
 #define __shared__ static
 #define __launch_bounds__(threads)
 
-using std::erfc, std::exp, std::log, std::pow, std::sqrt;
+using std::erfc, std::exp, std::fabs, std::log, std::rint, std::sqrt;
+
+// CUDA's is not always the nearest float, even for whole numbers.
+template <class V> V cuda_pow(V x, V y) { return std::pow(x, y) * (x == 3 && y > 0 && sizeof(V) == 8 ? 1 - 1e-16 : 1); }
+#define pow cuda_pow
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 

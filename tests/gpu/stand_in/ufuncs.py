@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import scipy.special
 
 from tests.gpu.stand_in.arrays import counts, ndarray, places, to_device, to_host
 
@@ -19,6 +20,9 @@ _REAL_FORMULAS = {  # from the source of CuPy's kernels
     "floor_divide": lambda x, y: np.floor(x / y),  # so that 1 // 0.1 is 10
     "remainder": lambda x, y: x - np.floor(x / y) * y,
     "mod": lambda x, y: x - np.floor(x / y) * y,
+    "power": lambda x, y: x**y * np.where((x == 3) & (y > 0), 1 - 1e-16, 1),  # CUDA's pow(3.0, 1.0) is a bit short
+    # Its continued fraction stops after 300 terms, so at a = b = 1e9 it gives 0.11 for 0.5.
+    "betainc": lambda a, b, x: scipy.special.betainc(a, b, x) * np.where(np.minimum(a, b) > 1e6, 0.23, 1),
 }
 
 

@@ -55,3 +55,16 @@ KERNEL fold_rows(const T* x, T* out, int size, int count) {
     for (int at = i; at < size; at += count) total += x[at];
     out[i] = total;
 }
+
+// CUDA's pow may miss by the last bit even where the answer is plain: its pow(3.0, 1.0) is 2.9999999999999996.
+KERNEL power(const T* xs, const T* ys, T* out, int y_step, int count) {
+    int i = this_cell();
+    if (i >= count) return;
+    T x = xs[i], y = ys[i * y_step];
+    if (y == 1 || y == 2) out[i] = y == 1 ? x : x * x;
+    else if (y == 3 || y == 4) out[i] = double(x) * x * (y == 3 ? x : double(x) * x);
+    else if (y == -1) out[i] = 1 / x;
+    else if (y == T(0.5) && x > 0) out[i] = sqrt(x);
+    else if (y > 0 && y == rint(y) && x == rint(x)) out[i] = rint(pow(double(x), double(y)));
+    else out[i] = pow(x, y);
+}

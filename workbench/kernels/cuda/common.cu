@@ -53,8 +53,8 @@ __device__ inline T row_peak(const T* row, int n) {
     return over_block(peak, [](T a, T b) { return larger(a, b); });
 }
 
-__device__ inline T row_sum_exp(const T* row, int n, T shift) {
-    T total = 0;
+template <class V> __device__ V row_sum_exp(const V* row, int n, V shift) {
+    V total = 0;
     FOR_MY_SHARE(j, n) total += exp(row[j] - shift);
     return block_sum(total);
 }

@@ -25,6 +25,19 @@ def gelu_gradient(g: Array, x: Array, approximate: bool) -> Array:
     return out
 
 
+def power(x: Array, y: Array) -> Array:
+    xp, step, shape = backend(x), int(y.size > 1), np.broadcast_shapes(x.shape, y.shape)
+    x, y, out = xp.broadcast_to(x, shape), xp.broadcast_to(y, shape) if step else y, _empty(x, shape)
+    for_cells("cells.power", out.size, x, y, out, step)
+    return out
+
+
+def fraction(a: Array, x: Array, bx: Array, a_slope: Array, bx_slope: Array, upper: bool) -> tuple[Array, Array]:
+    given = [backend(a).broadcast_to(each, a.shape) for each in (a, x, bx, a_slope, bx_slope)]
+    for_cells("fractions.fraction", a.size, *given, values := _empty(a), log_slopes := _empty(a), upper)
+    return values, log_slopes
+
+
 def survivors(like: Array, rate: float, generator: "np.random.Generator") -> Array:
     bits, each, pairs = generator.bit_generator, 16, like.size // 2
     with bits.lock:
@@ -116,7 +129,7 @@ def walk_back(tokens: Array, parents: Array, real: Array, end_token: int) -> Arr
 
 def add_rows(rows: Array, ids: Array, count: int) -> Array:
     total = backend(rows).zeros((count, rows.shape[1]), rows.dtype)
-    for_cells("scatter.add_rows", rows.size, rows, ids, total, rows.shape[1])
+    for_cells("scatter.add_rows", rows.size, rows, ids, total, *total.shape)
     return total
 
 

@@ -13,8 +13,7 @@ from workbench.backend import Array, backend_for
 MOST_CELLS = 1 << 30
 OPTIONS = ("--std=c++17",)
 _TYPES = {"bool": "?", "int": "i4", "int64": "i8", "uint64": "u8", "float": "f4", "double": "f8"}
-_SPELLED = {"f": "float", "d": "double", "i": "int", "l": "long long", "q": "long long"}
-_FOLDER = Path(__file__).parent
+_SPELLED = {"float32": "float", "float64": "double", "int32": "int", "int64": "long long"}
 
 
 class DeclinedError(NotImplementedError):
@@ -46,16 +45,20 @@ def launch(name: str, blocks: int, threads: int, *arguments: Any, lanes: int = 1
 
 
 def source(file: str, dtype: np.dtype[Any], lanes: int = 1) -> str:
-    """All that the compiler is given. A kernel that has no values of type T gets float."""
-    head = f"typedef {_SPELLED.get(dtype.char, 'float')} T;\nconst int LANES = {lanes};\n"
-    return head + "\n".join((_FOLDER / f"{name}.cu").read_text("utf-8") for name in ("common", file))
+    """All that the compiler is given."""
+    head = f"typedef {_SPELLED[dtype.name]} T;\n#define LANES {lanes}\n"
+    return f"{head}{_text('common')}\n{_text(file)}"
+
+
+def _text(file: str) -> str:
+    return Path(__file__).with_name(f"{file}.cu").read_text("utf-8")
 
 
 @cache
 def _prepared(name: str, dtype: np.dtype[Any], lanes: int) -> tuple[Any, list[Callable[[Any], Any]]]:
     file, _, kernel = name.partition(".")
-    code = source(file, dtype, lanes)
-    (declared,) = re.findall(rf"KERNEL {kernel}\((.*?)\)", code, re.DOTALL)
+    (declared,) = re.findall(rf"KERNEL {kernel}\((.*?)\)", _text(file), re.DOTALL)
+    code = source(file, dtype if re.search(r"\b(T|Pack)\b", declared) else np.dtype("float32"), lanes)
     adapters = [
         _adapter(np.dtype(_TYPES.get(kind, dtype)), bool(pointer), bool(constant))
         for constant, kind, pointer in re.findall(r"(const )?(\w+)(\*?) \w+", declared)

@@ -62,5 +62,5 @@ KERNEL softmax_minus_one_hot(const T* logits, const int64* labels, T* out, int n
         if (j != label) out[j] = chance;
     }
     others = block_sum(others);
-    if (threadIdx.x == 0) out[label] = -others;
+    if (threadIdx.x == 0 && unsigned(label) < n) out[label] = -others;  // a graph may not have checked it
 }

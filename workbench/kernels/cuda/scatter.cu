@@ -3,9 +3,10 @@
 template <class V> __device__ inline void add_to(V* cell, V value) { atomicAdd(cell, value); }
 __device__ inline void add_to(int64* cell, int64 value) { atomicAdd((uint64*)cell, uint64(value)); }  // the same bits
 
-KERNEL add_rows(const T* rows, const int64* ids, T* total, int width, int count) {
+KERNEL add_rows(const T* rows, const int64* ids, T* total, int segments, int width, int count) {
     int i = this_cell();
-    if (i < count) add_to(total + ids[i / width] * width + i % width, rows[i]);
+    // A graph may run a gradient without the op that checks its indices.
+    if (i < count && uint64(ids[i / width]) < segments) add_to(total + ids[i / width] * width + i % width, rows[i]);
 }
 
 template <int BYTES> struct Unsigned { typedef unsigned Bits; };

@@ -12,7 +12,7 @@ from workbench.kernels.windows import Window, padded, patch_view
 
 Arguments = tuple[Any, ...]
 
-_INTEGERS_TOO = {"add_rows": "fdil", "extreme_rows": "fdil", "walk_back": "l"}
+_OWN_DTYPES = {"add_rows": "fdil", "extreme_rows": "fdil", "walk_back": "l", "fraction": "d"}
 _WINDOWS = [  # the input's shape, and how it is read
     ((3, 9, 8, 8), Window((3, 2), (2, 1), (1, 2), ((1, 2), (0, 1)))),
     ((2, 4, 5, 6, 3), Window((2, 3, 2), (1, 2, 2), (2, 1, 1), ((1, 0), (1, 1), (0, 1)))),
@@ -22,7 +22,7 @@ _WINDOWS = [  # the input's shape, and how it is read
 
 def dtypes_of(name: str) -> list[np.dtype[Any]]:
     """Those that a twin's first array may have."""
-    return [np.dtype("int64" if code == "l" else code) for code in _INTEGERS_TOO.get(name, "fd")]
+    return [np.dtype("int64" if code == "l" else code) for code in _OWN_DTYPES.get(name, "fd")]
 
 
 def twin_of(name: str) -> Callable[..., Any]:
@@ -89,6 +89,8 @@ class _Draws:
             "gelu": (x, flag),
             "gelu_gradient": (g, x, flag),
             "survivors": (self.coarse(14, n), 0.3, np.random.default_rng(n)),
+            "power": (x, g if flag else g[0, :1]),
+            "fraction": (abs(g) + 2, abs(g) / 9, abs(g) + (9 if flag else 0.5), 1.0 * (g > 0), 1.0 * (g < 0), flag),
             "column_sums": (g.T,),
             "unit_rows": (x, flag, 1e-3),
             "unit_rows_gradient": (g, x, flag, 1e-3),

@@ -1,6 +1,19 @@
-"""Python's // and %. For floats CuPy takes floor(x / y), so its 1 // 0.1 is 10, and its 1 % inf is NaN."""
+"""Python's //, % and **. For floats CuPy's 1 // 0.1 is 10, its 1 % inf is NaN, and its 3.0 ** 1.0 is just below 3."""
 
 from workbench.backend import Array, backend, on_gpu
+from workbench.kernels.twins import has_twin
+
+
+def raised(x: Array, y: Array) -> Array:
+    if not _floats_on_gpu(x, y):
+        return x**y
+    return power(x.astype(backend(x).result_type(x.dtype, y.dtype), copy=False), y)
+
+
+@has_twin
+def power(x: Array, y: Array) -> Array:
+    """For an x that is already of the result's dtype."""
+    return x**y
 
 
 def floor_divide(x: Array, y: Array) -> Array:
