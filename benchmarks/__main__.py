@@ -1,13 +1,21 @@
-"""Time the workbench on one core beside PyTorch, MyGrad and HIPS autograd, each if it is installed.
+"""Time the workbench beside PyTorch, MyGrad and HIPS autograd, each if it is installed.
 
-    python -m benchmarks [WORD ...]    # only the rows with one of these words in their name
+    python -m benchmarks [WORD ...]    # on one core; only the rows with one of these words in their name
+    python -m benchmarks --all-cores   # beside PyTorch, with every core given to both
 
 Both sides must first give the same answer. They then take turns, and the best time of each is compared.
 """
 
 import os
+import sys
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", WORKBENCH_DEVICE="cpu")
+os.environ["WORKBENCH_DEVICE"] = "cpu"
+os.environ.update(  # the libraries read these as they load
+    {
+        f"{name}_NUM_THREADS": str(os.cpu_count() if "--all-cores" in sys.argv else 1)
+        for name in ("OMP", "OPENBLAS", "MKL")
+    }
+)
 
 import argparse
 import compileall
@@ -15,48 +23,35 @@ import importlib.metadata
 import platform
 import statistics
 import subprocess
-import sys
 import time
 import tracemalloc
-from functools import partial
 
 import numpy as np
 
 import workbench as wb
 from benchmarks import workloads as w
+from benchmarks.rows import ON_THE_CPU
 
-WIDE = partial(w.Convolution, (32, 32, 32, 32), (3, 3, 32, 64))
-ROWS = {  # the workload, and for each peer the share of its time that we aim to stay under
-    "conv2d 3x3": (WIDE, {"torch": 1.4, "mygrad": 1 / 3}),
-    "conv2d dilation 4": (partial(WIDE, rate=4), {"torch": 1.4}),
-    "conv2d stride 2": (partial(w.Convolution, (8, 64, 64, 64), (3, 3, 64, 64), stride=2), {"torch": 1.4}),
-    "conv2d one channel": (partial(w.Convolution, (64, 28, 28, 1), (5, 5, 1, 16)), {"torch": 1.2, "mygrad": 1 / 3}),
-    "conv1d dilation 64": (partial(w.Convolution, (16, 4096, 32), (2, 32, 32), rate=64), {"torch": 1.4}),
-    "conv3d dilation 2": (partial(w.Convolution, (2, 16, 32, 32, 8), (3, 3, 3, 8, 16), rate=2), {"torch": 3.0}),
-    "cnn gradient": (partial(w.SmallCNN, 64), {"torch": 2.0}),
-    "periodic_resample": (w.PeriodicResample, {"torch": 1.0}),
-    "top_k": (w.TopK, {"torch": 0.7}),
-    "beam search": (partial(w.BeamSearch, 50_257), {"torch": 0.9}),
-    "segment sum": (w.SegmentSum, {"torch": 1.0}),
-    "crf gradient": (partial(w.CRF, 50), {"torch": 0.6}),
-    "amsgrad": (w.AMSGrad, {"torch": 1.2}),
-    "tiny ops": (w.Tape, {"torch": 1.3, "autograd": 0.7}),
-}
+ALL_CORES = "--all-cores" in sys.argv
 GROWTH = {  # the workload as a function of a size, and the size to start from
     "growth of conv2d with the batch": (lambda batch: w.Convolution((batch, 32, 32, 32), (3, 3, 32, 64)), 32),
-    "growth of the crf with the length": (w.CRF, 50),
-    "growth of beam search with the vocabulary": (w.BeamSearch, 50_257),
+    "growth of the crf with the length": (lambda length: w.CRF(32, length), 50),
+    "growth of beam search with the vocabulary": (lambda size: w.BeamSearch(16, size), 50_257),
 }
 
 
 def best_times(*functions, seconds=3):
-    times, deadline = [], time.monotonic() + seconds
-    while len(times) < 3 * len(functions) or time.monotonic() < deadline:
+    """With all cores a turn is a pause and then a burst, since a library's threads spin for a while after its work."""
+    times, deadline = {function: [] for function in functions}, time.monotonic() + seconds * (1 + ALL_CORES)
+    while len(times[functions[-1]]) < 3 or time.monotonic() < deadline:
         for function in functions:
-            start = time.perf_counter()
-            function()
-            times.append(time.perf_counter() - start)
-    return np.reshape(times, (-1, len(functions))).min(0)
+            time.sleep(0.2 * ALL_CORES)
+            turn, taken = time.monotonic() + 0.5 * ALL_CORES, len(times[function])
+            while len(times[function]) == taken or time.monotonic() < turn:
+                start = time.perf_counter()
+                function()
+                times[function].append(time.perf_counter() - start)
+    return [min(found) for found in times.values()]
 
 
 def peak_megabytes(function):
@@ -83,9 +78,9 @@ def compare_with(name, rows):
             np.testing.assert_allclose(ours(), expected, rtol=0, atol=2e-3 * np.abs(expected).max(), err_msg=label)
             own, other = best_times(ours, theirs)
             ratios.append(own / other)
-            verdict = "" if ratios[-1] <= targets[name] else "  MISSED"
+            target = f"  target {targets[name]:.2f}" + "  MISSED" * (ratios[-1] > targets[name])
             times = f"{own * 1e3:7.1f} ms against {other * 1e3:7.1f} ms"
-            print(f"{label:20}{times}  ratio {ratios[-1]:.2f}  target {targets[name]:.2f}{verdict}", flush=True)
+            print(f"{label:20}{times}  ratio {ratios[-1]:.2f}{'' if ALL_CORES else target}", flush=True)
     if len(ratios) > 2:
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}")
 
@@ -107,14 +102,18 @@ def measure_import():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*", default=[""])
+    parser.add_argument("--all-cores", action="store_true")
     words = parser.parse_args().words
 
     def chosen(label):
         return any(word in label for word in words)
 
-    print(f"{platform.platform()}; Python {platform.python_version()}; NumPy {np.__version__}")
-    for peer in "torch", "mygrad", "autograd":
-        compare_with(peer, {label: row for label, row in ROWS.items() if chosen(label)})
+    print(f"{platform.platform()}; Python {platform.python_version()}; NumPy {np.__version__}; ", end="")
+    print(f"{os.environ['OMP_NUM_THREADS']} of {os.cpu_count()} cores")
+    for peer in ["torch"] if ALL_CORES else ["torch", "mygrad", "autograd"]:
+        compare_with(peer, {label: row for label, row in ON_THE_CPU.items() if chosen(label)})
+    if ALL_CORES:
+        return
     print()
     for label in filter(chosen, GROWTH):
         measure_growth(label, *GROWTH[label])

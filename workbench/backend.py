@@ -106,7 +106,8 @@ def move(array: Array, device: str) -> Array:
         return array.get()
     if array.dtype.kind not in "biufc":
         raise TypeError(f"a GPU holds only numbers and booleans, not {array.dtype}")
-    return backend_for("gpu").asarray(array)  # queued like a kernel: only a copy back to the host waits for the device
+    # An upload is queued like a kernel. CuPy would read pinned memory, which no array owns, only when its turn came.
+    return backend_for("gpu").asarray(array if array.flags.owndata else array.copy())
 
 
 def constant(array: Array, device: str) -> Array:

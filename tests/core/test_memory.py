@@ -10,6 +10,7 @@ from tests.checks import assert_close
 from tests.registry.example import normal
 from tests.registry.test_examples import EXAMPLES, is_float, slopes
 from workbench.core import forgetting, primitive
+from workbench.core.backward import ancestors
 
 CELLS = 1 << 17
 
@@ -115,3 +116,27 @@ def test_no_rule_reads_what_it_says_it_does_not(label, request):
     request.getfixturevalue("always_forgetting")
     for found, kept in zip(slopes(wrapped, example.inputs), expected, strict=True):
         assert_close(found, kept)
+
+
+def test_a_picture_gets_back_what_a_history_forgot():
+    y = wb.relu(wb.Variable(np.ones((130, 128))) @ np.ones((128, 128)) + 1.0) * 2.0
+    history = list(ancestors([y]))
+    assert sum(np.isnan(t.numpy()).all() for t in history) == 2
+    forgetting.remember(history)
+    assert [float(t[0, 0]) for t in history[-4:]] == [128, 129, 129, 258]
+
+
+def test_the_gradients_of_slices_of_halves_are_added_as_floats():
+    def f(x):
+        return sum(wb.reduce_sum(wb.cast(x[:], "float32") * c) for c in (-4e4, 4e4, 4e4))
+
+    assert wb.grad(f)(np.ones(2, "float16")).tolist() == [4e4, 4e4]
+
+
+def test_a_rule_of_the_users_may_keep_its_gradient():
+    kept, cotangent, same = [], np.ones(2), wb.primitive(lambda x: x * 1)
+    same.gradient("x")(lambda g, out, x: kept.append(g) or g)
+    wb.vjp(same, np.ones(2))[1](cotangent)
+    wb.registry.remove("<lambda>")
+    cotangent[:] = 7
+    assert kept[0].tolist() == [1, 1]

@@ -72,3 +72,11 @@ def test_a_variable_of_indices_is_checked_as_it_is_now(cupy):
     ids += 2
     with pytest.raises(IndexError):
         wb.gather(x, ids)
+
+
+def test_a_graph_that_runs_only_a_gradient_still_checks_the_ids(cupy):
+    with wb.Graph() as graph:
+        x, ids = wb.placeholder("x", [3], "float64"), wb.placeholder("ids", [3], "int64")
+        (slope,) = wb.gradients(wb.unsorted_segment_sum(x, ids, 2), [x], [10.0, 20.0])
+    with pytest.raises(IndexError):
+        graph.run(slope, {"x": np.ones(3), "ids": [0, 1, 4]})

@@ -53,8 +53,8 @@ WORK = {
     "shared keys": lambda: slopes(wb.attention, (3, 4, 70, 8), (1, 1, 70, 8), (3, 1, 70, 8), (4, 1, 70)),
     "norm and gelu": lambda: slopes(lambda x, s: wb.gelu(wb.layer_norm(x, s)), (3, 50, 16), (16,)),
     "products": lambda: slopes(lambda a, b: wb.tanh(a @ b), (3, 50, 40), (40, 170)),
-    "cell by cell": lambda: slopes(lambda x, b: wb.where(x > b, wb.identity(x) * 2, wb.exp(b)), (90, 30), (30,)),
-    "one long vector": lambda: slopes(lambda x: wb.sigmoid(x) * x, (5000,)),
+    "cell by cell": lambda: slopes(lambda x, b: wb.where(x > b, wb.identity(x) * 2, wb.exp(b)), (900, 30), (30,)),
+    "one long vector": lambda: slopes(lambda x: wb.sigmoid(x) * x, (9000,)),
     "top_k": lambda: slopes(lambda x: wb.top_k(x, 3).values, (9, 3000)),
     "training": lambda: train(wb.optim.AdamW(0.01)),
 }
@@ -77,6 +77,15 @@ def test_an_error_in_another_thread_arrives_and_spoils_nothing(cores):
     with pytest.raises(ZeroDivisionError):
         threads.shared_out(lambda run: 1 / run[0], [0, 1, 2], HERE)
     assert threads.shared_out(sum, range(6), HERE) == [1, 5, 9]
+
+
+def test_work_goes_on_when_no_thread_can_be_had(cores):
+    cores(3)
+    threads._pool().shutdown()  # as Python does once the main thread has ended
+    try:
+        assert threads.shared_out(sum, range(6), HERE) == [1, 5, 9]
+    finally:
+        threads._pool.cache_clear()
 
 
 def test_the_users_own_threads_may_all_ask_at_once(cores):

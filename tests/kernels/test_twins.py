@@ -51,6 +51,20 @@ def test_max_pool_on_ties_and_nan(run, case, batch, seed):
     pooled = run(pooling.max_pool, x, window)
     assert_close(pooled, x.ravel()[sources])
     assert_close(run(pooling.max_pool_sources, x, pooled, window), sources)
+    g = np.random.default_rng(seed).normal(size=pooled.shape)
+    expected = loops.add_rows(g.reshape(-1, 1), sources.ravel(), x.size).reshape(x.shape)
+    assert_close(run(pooling.max_pool_gradient, g, x, pooled, window), expected)
+
+
+def test_max_pool_of_long_doubles():
+    x = wb.tensor(np.arange(4, dtype="longdouble").reshape(1, 2, 2, 1), device="cpu")
+    assert wb.grad(lambda x: wb.reduce_sum(wb.max_pool(x, 2)))(x).numpy().ravel().tolist() == [0, 0, 0, 1]
+
+
+def test_a_long_row_of_logits_keeps_its_digits():
+    logits = np.full(50_001, -16.7, "float32")
+    logits[0] = 0
+    assert float(wb.nn.softmax_cross_entropy(0, logits)) == pytest.approx(np.log1p(50_000 * np.exp(-16.7)), 5e-4)
 
 
 @given(st.integers(0, 60), st.integers(0, 9), st.sampled_from(["float64", "int64"]), seeds)
@@ -70,7 +84,13 @@ def test_enough_rows_to_be_added_by_a_sparse_matrix(run):
     assert_close(run(scatter.add_rows, rows, ids, 60), loops.add_rows(rows, ids, 60))
 
 
-@given(st.integers(0, 3), st.sampled_from([0, 1, 7, 97, 400, 2500]), st.integers(0, 5), st.integers(0, 3), seeds)
+@given(
+    st.integers(0, 3),
+    st.sampled_from([0, 1, 7, 97, 400, 2500, 5001]),
+    st.sampled_from([0, 1, 2, 5, 70]),
+    st.integers(0, 3),
+    seeds,
+)
 def test_top_k_on_ties_and_nan(run, rows, n, k, kind, seed):
     rng = np.random.default_rng(seed)
     rare_nan = np.where(rng.random((rows, n)) < 0.004, np.nan, rng.normal(size=(rows, n)))

@@ -77,6 +77,15 @@ def test_a_search_refuses_placeholders():
 
 
 @pytest.mark.parametrize("masked", [True, False])
+def test_a_nan_of_a_finished_beam_stays_one_under_a_gradient(masked):
+    def scores(table):
+        return wb.sequence.beam_search(lambda t, s: (table[t], s), [1], 0, 2, 3, mask_finished=masked).scores
+
+    table = wb.tensor([[np.nan, 0], [0, 0.5]])
+    np.testing.assert_allclose(wb.vjp(scores, table)[0], scores(table))
+
+
+@pytest.mark.parametrize("masked", [True, False])
 def test_a_search_under_a_gradient_gives_the_same_beams(masked):
     table = np.random.default_rng(3).normal(size=(4, 4))
     table[1, 2] = -np.inf

@@ -12,7 +12,7 @@ from workbench.backend import Array, choose_device, on_gpu, overlap
 from workbench.core.conversion import Borrowed
 from workbench.core.dtypes import DType, promoted
 from workbench.core.errors import require_memory
-from workbench.core.parameters import Parameters
+from workbench.core.parameters import Parameters, Role
 from workbench.core.shapes import UNKNOWN, UNRANKED, RankUnknownError, Shape, broadcast_shape, fully_known
 from workbench.core.tensor import Tensor, static_shape
 from workbench.kernels.blocks import cellwise
@@ -41,7 +41,7 @@ class Computation:
         # Entering a ready context is far quicker than `np.errstate`, but hides the caller's own from the function.
         self.function = function if self_contained else np.errstate(all="ignore")(function)
         self._context = _QUIET.copy if self_contained else contextvars.copy_context
-        self._is_cellwise = self_contained
+        self._is_cellwise = self_contained and any(role is not Role.FIXED for _, role in parameters.inputs)
         self.parameters, self.shape_rule, self.dtype_rule = parameters, shape_rule, dtype_rule
 
     def run(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> Array:

@@ -6,7 +6,7 @@ references, which is also how NumPy knows that it may reuse a temporary.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -51,3 +51,10 @@ def _forget(x: Tensor) -> None:
     """Put one NaN in the array's place, so that a rule with the wrong mark cannot go unnoticed."""
     if x._node and x._array.nbytes >= LARGE and not _may_read(x._node, "out"):
         x._array = backend(x._array).broadcast_to(constant(np.array(np.nan, x.dtype), x.device), x.shape)
+
+
+def remember(tensors: Iterable[Tensor]) -> None:
+    """Compute again what these have forgotten, for a picture of them. They must be a whole history, oldest first."""
+    for t in tensors:
+        if (node := t._node) and t._array.nbytes >= LARGE and not any(t._array.strides) and not _may_read(node, "out"):
+            t._array = node.op.computation.run(node.inputs, node.settings)

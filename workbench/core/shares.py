@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.core.basics import add, cast, conj, identity
-from workbench.core.conversion import as_tensors, own
+from workbench.core.conversion import Borrowed, as_tensors, own
 from workbench.core.primitive import ALL_INPUTS
 from workbench.core.protocols import Operand
 from workbench.core.shapes import shapes_differ
@@ -29,6 +29,8 @@ def completed(g: Any, t: Tensor) -> Any:
     """The sum of all t's shares, in the form that its rules take."""
     if type(g) is not Tensor and isinstance(g, SparseGradient) and not g._for_variables:
         g = g.to_dense()
+    elif type(g) is Borrowed and t._node and not t._node.op.built_in:  # the user's rule might keep the user's array
+        g = own(g)
     return g if g.dtype == t.dtype else cast(g, t.dtype)
 
 

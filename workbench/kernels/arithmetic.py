@@ -1,7 +1,14 @@
-"""Python's //, % and **. For floats CuPy's 1 // 0.1 is 10, its 1 % inf is NaN, and its 3.0 ** 1.0 is just below 3."""
+"""Operators that need care. For floats CuPy's 1 // 0.1 is 10, its 1 % inf is NaN, and its 3.0 ** 1.0 is below 3."""
 
 from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.twins import has_twin
+
+
+def zero_unless(c: Array, x: Array) -> Array:
+    if x.dtype.kind != "f" or x.itemsize > 8:
+        return backend(c).where(c, x, x.dtype.type(0))
+    # `where` stalls on a mask that it cannot predict, and x * c is NaN at infinity. Times its bits, it is neither.
+    return backend(c).asarray(x.view(f"i{x.itemsize}") * c).view(x.dtype)
 
 
 def raised(x: Array, y: Array) -> Array:

@@ -18,7 +18,7 @@ from workbench.kernels.threads import shared_out
 Tile = tuple[slice, ...]  # of the axes [..., heads of k, queries' heads for each, queries]
 
 _ALL = slice(None)
-_MOST_BYTES = 1 << 25  # of one tile, on any device
+_MOST_BYTES = 1 << 26  # of one tile, on any device
 
 
 def attend(inputs: Sequence[Array], causal: bool, scale: float) -> Array:
@@ -45,7 +45,7 @@ def shares(g: Array, inputs: Sequence[Array], causal: bool, scale: float, of_mas
 
     def work(bundles: Iterable[list[Tile]]) -> None:
         for tile, keys, queries, weights in _tiles(itertools.chain(*bundles), q, k, mask, causal, scale):
-            d_scores = softmax_gradient(_table(g[tile], _part(v, keys)), weights)
+            d_scores = softmax_gradient(_table(g[tile], _part(v, keys), mask), weights)
             if of_mask:
                 _add(_part(found[0], (*tile, keys[-1])), d_scores)
             else:
@@ -82,7 +82,7 @@ def _tiles(
         keys, queries = (*tile[:-1], slice(seen)), _part(q, tile) * scale
         if queries.shape[:-1] != (rows := tuple([cut.stop - cut.start for cut in tile])):
             queries = xp.broadcast_to(queries, (*rows, q.shape[-1]))
-        scores = _table(queries, _part(k, keys))
+        scores = _table(queries, _part(k, keys), mask)
         if mask is not None and mask.dtype == bool:
             xp.copyto(scores, -math.inf, where=~_part(mask, (*tile, keys[-1])))
         elif mask is not None:
@@ -90,10 +90,10 @@ def _tiles(
         yield tile, keys, queries, softmax_of_visible(scores, causal)
 
 
-def _table(by_query: Array, by_key: Array) -> Array:
-    """`by_query @ by_key.mT`. NumPy is slow along short rows, so if those are short they go across memory."""
+def _table(by_query: Array, by_key: Array, mask: Array | None) -> Array:
+    """`by_query @ by_key.mT`. NumPy is slow along short rows, so they go across memory, unless a mask's do not."""
     *rows, _ = by_query.shape
-    if on_gpu(by_query) or by_key.shape[-2] > math.prod(rows):
+    if on_gpu(by_query) or mask is not None or by_key.shape[-2] > math.prod(rows):
         return by_query @ by_key.mT
     keys_first = np.empty((by_key.shape[-2], *rows), by_query.dtype)
     return np.matmul(by_key, by_query.mT, out=keys_first.transpose(*range(1, len(rows)), 0, -1)).mT
@@ -114,6 +114,7 @@ def _cut(rows: tuple[int, ...], k: Array) -> list[Tile]:
     cuts: list[list[slice]] = []
     for size in reversed(rows):
         step = max(1, min(size, room, size if cuts else run))
+        step = math.ceil(size / math.ceil(size / step)) if size else 1  # so that the last is no mere sliver
         cuts.append([slice(start, min(start + step, size)) for start in range(0, size, step)])
         room //= step
     return list(itertools.product(*reversed(cuts)))

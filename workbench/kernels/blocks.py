@@ -51,7 +51,8 @@ def cellwise(function: Callable[..., Array], /, *arrays: Array, **settings: Any)
     """An elementwise function, shared among the cores if its arrays are large and alike, or single rows or numbers."""
     large = max(arrays, key=lambda x: x.size)
     alike = all(x.flags.c_contiguous and x.shape in (large.shape, large.shape[-1:], ()) for x in arrays)
-    if large.nbytes < 2 * block_bytes(large) or not alike or thread_count(large) == 1:
+    threads = thread_count(large) if alike and large.nbytes >= 2 * block_bytes(large) else 1
+    if threads == 1 or large.nbytes * threads < 32 * block_bytes(large):  # too little to pay for copying each piece
         return function(*arrays, **settings)
     shape = as_rows(large).shape if large.ndim > 1 else large.shape
     rows = [x.reshape(shape) if x.size == large.size else np.broadcast_to(x, shape) for x in arrays]

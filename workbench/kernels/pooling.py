@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from workbench.backend import Array, backend
+from workbench.kernels.arithmetic import zero_unless
 from workbench.kernels.blocks import copy_runs, in_pieces
 from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, padded, patch_view, taps
@@ -35,14 +36,14 @@ def max_pool(x: Array, window: Window) -> Array:
 @has_twin
 def max_pool_gradient(g: Array, x: Array, pooled: Array, window: Window) -> Array:
     """Each cell of g goes to the first cell of its window that holds the maximum."""
-    xp, bits = backend(g), f"i{g.itemsize}"
+    xp = backend(g)
     overlapping = any(span > stride for span, stride in zip(window.spans, window.strides, strict=True))
 
     def piece(total: Array, g: Array, x: Array, pooled: Array) -> None:
         total[...] = 0
         places = taps(patch_view(total, window, g.shape[1:-1]), window)
         for place, wins in zip(places, _winners(x, pooled, window), strict=True):
-            share = (g.view(bits) * wins).view(g.dtype)  # as in `only_where`
+            share = zero_unless(wins, g)
             if overlapping:
                 place += share
             else:

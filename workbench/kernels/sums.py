@@ -31,7 +31,8 @@ def column_sums(x: Array) -> Array:
 
 def row_sums(x: Array) -> Array:
     """`x.sum(-1, keepdims=True)`, which NumPy is slow at when the rows are short."""
-    return np.einsum("...i->...", x)[..., None] if isinstance(x, np.ndarray) else x.sum(-1, keepdims=True)
+    short = isinstance(x, np.ndarray) and x.shape[-1] <= 2048  # on long ones `sum` loses fewer digits
+    return np.einsum("...i->...", x)[..., None] if short else x.sum(-1, keepdims=True)
 
 
 def row_dots(x: Array, y: Array) -> Array:

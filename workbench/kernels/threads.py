@@ -5,9 +5,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from workbench.backend import Array, device_of
@@ -15,6 +15,7 @@ from workbench.backend import Array, device_of
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SMALL = 1 << 16  # bytes; work on no more is not worth a word to BLAS
 _in_use = threading.Lock()
 
 
@@ -30,29 +31,42 @@ def shared_out(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], 
 
     BLAS is held to one thread meanwhile, even for one item. Its own would go on spinning on the cores that ours need.
     """
-    cores = thread_count(like) if items else 1
+    cores = thread_count(like) if len(items) > 1 or (items and like.nbytes > _SMALL) else 1
     if cores == 1 or not _in_use.acquire(blocking=False):
         return [work(items)]
-    count = min(len(items), cores)
-    cuts = [k * len(items) // count for k in range(count)]
-
-    def elsewhere(run: Sequence[Item]) -> Result:
-        _give_blas(1)  # some libraries keep this setting for each thread
-        return work(run)
-
-    others = []
     try:
         _give_blas(1)  # here first: threadpoolctl lets only the thread that began change it back
-        others += [_pool().submit(contextvars.copy_context().run, elsewhere, items[a:b]) for a, b in pairwise(cuts)]
-        own = work(items[cuts[-1] :])
-        return [*(other.result() for other in others), own]
+        count = min(len(items), cores)
+        return _side_by_side(
+            work, [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]
+        )
     finally:
-        try:
-            for other in others:
-                other.exception()  # after an error or an interrupt, it may still be at work
-        finally:
-            _give_blas(cores)
-            _in_use.release()
+        _give_blas(cores)
+        _in_use.release()
+
+
+def _side_by_side(work: Callable[[Item], Result], runs: list[Item]) -> list[Result]:
+    """The caller does the first run, and then any that no other thread has begun."""
+    from concurrent.futures import Future
+
+    def elsewhere(future: Future[Result], run: Item) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                _give_blas(1)  # some libraries keep this setting for each thread
+                future.set_result(work(run))
+            except BaseException as error:
+                future.set_exception(error)
+
+    futures = [Future[Result]() for _ in runs]
+    try:
+        with suppress(RuntimeError):  # no thread can be had, as when Python is about to exit
+            for future, run in zip(futures[1:], runs[1:], strict=True):
+                _pool().submit(contextvars.copy_context().run, elsewhere, future, run)
+        return [work(run) if future.cancel() else future.result() for future, run in zip(futures, runs, strict=True)]
+    finally:
+        for future in futures:
+            if not future.cancel():
+                future.exception()  # after an error or an interrupt, it may still be at work
 
 
 def _give_blas(count: int) -> None:

@@ -8,30 +8,37 @@ from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import in_pieces
 from workbench.kernels.twins import has_twin
 
-_FEW = 64
-
 
 @has_twin
 def top_k_indices(x: Array, k: int) -> Array:
     """For [rows, n], the [rows, k] positions of the largest: the lower first on a tie, and NaN as the largest."""
     xp, (rows, n) = backend(x), x.shape
-    if n < 64 * k or not k or x.size < 4096:
+    quick = _suits_argmax(x, k)
+    if n < (64 if quick else 8) * k or not k or x.size < 4096:
         return _among_few(x, k)
     # Cut each row into runs. The k best cells lie in the k runs whose maxima are best, by the same rule for ties, or
     # in the tail that made no whole run. NumPy finds a maximum much faster in a long run than in several short ones.
-    width = min(n // (4 * k), 8 * math.isqrt(n // k))
+    width = min(n // (4 * k), math.isqrt(n // k) * (8 if quick else 1))
     count = n // width
     runs, peaks = x[:, : count * width].reshape(rows, count, width), xp.empty((rows, count), x.dtype)
-    in_pieces(lambda runs, peaks: runs.max(2, out=peaks), runs, peaks, blocks=4)
+    in_pieces(_maxima, runs, peaks, blocks=4)
     chosen, row = xp.sort(_among_few(peaks, k), axis=1), xp.arange(rows)[:, None]
     candidates = xp.concatenate([runs[row, chosen].reshape(rows, k * width), x[:, count * width :]], axis=1)
-    best = (_among_few if k <= _FEW else top_k_indices)(candidates, k)
+    best = (_among_few if quick else top_k_indices)(candidates, k)
     return xp.where(best < k * width, chosen[row, best // width % k], count) * width + best % width
+
+
+def _maxima(runs: Array, out: Array) -> None:
+    out[...] = runs.max(2) if runs.shape[2] > 32 else runs.transpose(2, 0, 1).copy().max(0)
+
+
+def _suits_argmax(x: Array, k: int) -> bool:
+    return not on_gpu(x) and x.dtype.char in "fd" and 0 < k <= min(64, x.shape[1] // 4) and x.size >= 128 * k
 
 
 def _among_few(x: Array, k: int) -> Array:
     """A small k is found by taking the largest k times, since NumPy's `argmax` is far quicker than its sort."""
-    if on_gpu(x) or x.dtype.char not in "fd" or not 0 < k <= _FEW or x.size < 128 * k:
+    if not _suits_argmax(x, k):
         return descending_order(x)[:, :k].copy()
     left, row, best = x.copy(), np.arange(len(x)), np.empty((len(x), k), "int64")
     for place in range(k):

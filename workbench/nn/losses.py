@@ -24,7 +24,7 @@ def _loss_shape(labels: Shape, logits: Shape) -> Shape:
 
 
 def _in_floats(routine: Callable[[Array, Array], Array], labels: Array, logits: Array) -> Array:
-    return routine(logits.astype(dtypes.floating(logits.dtype), copy=False), labels.astype("int64", copy=False))
+    return routine(logits.astype(dtypes.real_floating(logits.dtype), copy=False), labels.astype("int64", copy=False))
 
 
 @adds_up

@@ -2,6 +2,7 @@
 
 from workbench.backend import Array, backend
 from workbench.core import Mask, Tensor, primitive
+from workbench.kernels.arithmetic import zero_unless
 
 
 @primitive
@@ -28,10 +29,7 @@ def _(g: Tensor, out: Tensor, c: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 @primitive
 def _only_where(c: Mask, x: Array) -> Array:
-    if x.dtype.kind != "f" or x.itemsize > 8:
-        return backend(c).where(c, x, x.dtype.type(0))
-    # `where` stalls on a mask that it cannot predict, and x * c is NaN at infinity. Times its bits, it is neither.
-    return backend(c).asarray(x.view(f"i{x.itemsize}") * c).view(x.dtype)
+    return zero_unless(c, x)
 
 
 @_only_where.gradient("x")

@@ -14,7 +14,6 @@ from workbench.ops.indexing import gather
 from workbench.ops.kinks import maximum
 from workbench.ops.logic import only_where
 from workbench.ops.padding import pad
-from workbench.ops.sizes import count_cells
 
 
 def _segments_shape(data: Shape, ids: Shape, num_segments: int, **_: Any) -> Shape:
@@ -34,7 +33,9 @@ def _by_segment(kernel: Any, data: Array, ids: Array, count: int, *options: Any)
 def _spread(by_segment: Tensor, ids: Tensor) -> Tensor:
     """For each id, its segment's row; zeros for an id that is negative."""
     with_zero_row = pad(by_segment, [(1, 0), *[(0, 0)] * (by_segment.ndim - 1)])
-    return gather(with_zero_row, below(maximum(cast(ids, "int64") + 1, 0), count_cells(with_zero_row, 0)))
+    rows = maximum(cast(ids, "int64") + 1, 0)
+    checked = not (rows.graph or with_zero_row.graph)  # a graph may run a gradient without the op that checks the ids
+    return gather(with_zero_row, below(rows, len(with_zero_row)) if checked else rows)
 
 
 @adds_up

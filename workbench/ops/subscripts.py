@@ -147,7 +147,8 @@ keep_bounds(_subscript)
 def _(g: Tensor, out: Tensor, x: Tensor, *arrays: Tensor, key: tuple[Any, ...]) -> Any:
     if arrays:
         return _add_at(g, x, *arrays, key=key)
-    return _add_slices(x, g, keys=(key,)) if x.graph or g.graph else _Slices(x, g, key)
+    at_once = x.graph or g.graph or g.dtype == "float16"  # halves are added up as floats, which `summed` sees to
+    return _add_slices(x, g, keys=(key,)) if at_once else _Slices(x, g, key)
 
 
 @adds_up
@@ -168,8 +169,9 @@ def _(g: Tensor, out: Tensor, values: Tensor, like: Tensor, *arrays: Tensor, key
 def _add_slices(like: Fixed, *values: Array, keys: tuple[Any, ...]) -> Array:
     """Zeros that are shaped and laid out like `like`, with each of the values added at its key."""
     total = backend(like).zeros_like(like, values[0].dtype)
-    for value, key in zip(values, keys, strict=True):
-        place = total[key if ... in key else (*key, ...)]
+    total[keys[0]] = values[0]
+    for value, key in zip(values[1:], keys[1:], strict=True):
+        place = total[key if ... in key else (*key, ...)]  # which is a view even of one cell
         place += value
     return total
 

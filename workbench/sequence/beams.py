@@ -213,7 +213,9 @@ def _with_history(children: Beams, beams: Beams, logits: Tensor, penalty: float,
         take_along_axis(reshape(logits, [batch, width * vocabulary]), cell) - peak - log(where(total == 0, 1, total))
     )
     added = where(take_along_axis(beams.finished, parents), 0, added) if masked else added
-    log_probs = take_along_axis(beams.log_probs, parents) + where(children.log_probs > -np.inf, added, -np.inf)
+    log_probs = take_along_axis(beams.log_probs, parents) + where(
+        is_finite(children.log_probs), added, children.log_probs
+    )
     scores = log_probs / cast(((5 + children.lengths) / 6) ** penalty, log_probs.dtype)
     return children._replace(log_probs=log_probs, scores=scores)
 

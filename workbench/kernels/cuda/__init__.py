@@ -1,4 +1,4 @@
 """The GPU's twins of some routines: CUDA source, what launches it, and the trials that it must pass first.
 
-Each `.cu` file is compiled when it is first needed, after `common.cu`. Nothing here is imported without a GPU.
+Each `.cu` file is compiled when it is first needed, after `common.cu`.
 """

@@ -9,7 +9,7 @@ typedef unsigned long long uint64;
 
 // A kernel has either a thread for each cell, or a block of threads for each row.
 __device__ inline int this_cell() { return blockIdx.x * blockDim.x + threadIdx.x; }
-#define FOR_MY_SHARE(j, n) for (int j = threadIdx.x; j < (n); j += blockDim.x)
+#define FOR_MY_SHARE(j, n) for (int j = threadIdx.x; j < (n); j += int(blockDim.x))  // an int's loop unrolls
 
 // As NumPy's maximum, and unlike CUDA's, this gives NaN if either is NaN.
 template <class V> __device__ inline V larger(V a, V b) { return a > b || a != a ? a : b; }
@@ -20,10 +20,11 @@ template <class V> __device__ inline V shift_for(V peak) { return peak == -INF ?
 // A value and its position. NaN is the best, and on a tie the lower position. Position -1 stands for no cell at all.
 struct Ranked { T value; int at; };
 
+// With no branch in it, a loop can have several loads on their way at once.
 __device__ inline bool beats(Ranked a, Ranked b) {
-    if (a.at < 0 || b.at < 0) return b.at < a.at;
-    if (b.value != b.value) return a.value != a.value && a.at < b.at;
-    return a.value == b.value ? a.at < b.at : !(a.value < b.value);
+    bool a_nan = a.value != a.value, b_nan = b.value != b.value;
+    bool better = (a.value > b.value) | (a_nan & !b_nan), tie = (a.value == b.value) | (a_nan & b_nan);
+    return (a.at >= 0) & ((b.at < 0) | better | (tie & (a.at < b.at)));
 }
 
 // The 32 threads of a warp can read one another's registers.
@@ -32,25 +33,29 @@ __device__ inline Ranked from_partner(Ranked v, int distance) {
     return {from_partner(v.value, distance), __shfl_xor_sync(0xffffffff, v.at, distance)};
 }
 
-// Combine one value from each thread of the block. All must call this, and all get the result.
-template <class V, class Combine> __device__ V over_block(V v, Combine combine) {
+template <class V, class Combine> __device__ V over_warp(V v, Combine combine) {
     for (int distance = 16; distance > 0; distance /= 2) v = combine(v, from_partner(v, distance));
-    if (blockDim.x == 32) return v;
-    __shared__ V of_warp[32];
-    __syncthreads();  // the last call's values may still be being read
-    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = v;
-    __syncthreads();
-    v = of_warp[0];
-    for (int warp = 1; warp < blockDim.x / 32; warp++) v = combine(v, of_warp[warp]);
     return v;
 }
 
-__device__ inline T block_sum(T v) { return over_block(v, [](T a, T b) { return a + b; }); }
+// Combine one value from each thread of the block. All must call this, and all get the result.
+template <class V, class Combine> __device__ V over_block(V v, V nothing, Combine combine) {
+    v = over_warp(v, combine);
+    if (blockDim.x == 32) return v;
+    __shared__ V of_warp[32];
+    unsigned lane = threadIdx.x % 32;
+    __syncthreads();  // the last call's values may still be being read
+    if (lane == 0) of_warp[threadIdx.x / 32] = v;
+    __syncthreads();
+    return over_warp(lane < blockDim.x / 32 ? of_warp[lane] : nothing, combine);
+}
+
+__device__ inline T block_sum(T v) { return over_block(v, T(0), [](T a, T b) { return a + b; }); }
 
 __device__ inline T row_peak(const T* row, int n) {
     T peak = -INF;
     FOR_MY_SHARE(j, n) peak = larger(peak, row[j]);
-    return over_block(peak, [](T a, T b) { return larger(a, b); });
+    return over_block(peak, -INF, [](T a, T b) { return larger(a, b); });
 }
 
 template <class V> __device__ V row_sum_exp(const V* row, int n, V shift) {

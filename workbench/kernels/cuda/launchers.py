@@ -129,7 +129,7 @@ def walk_back(tokens: Array, parents: Array, real: Array, end_token: int) -> Arr
 
 def add_rows(rows: Array, ids: Array, count: int) -> Array:
     total = backend(rows).zeros((count, rows.shape[1]), rows.dtype)
-    for_cells("scatter.add_rows", rows.size, rows, ids, total, *total.shape)
+    for_cells("scatter.add_rows", rows.size if count else 0, rows, ids, total, *total.shape)
     return total
 
 

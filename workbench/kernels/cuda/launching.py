@@ -50,6 +50,12 @@ def source(file: str, dtype: np.dtype[Any], lanes: int = 1) -> str:
     return f"{head}{_text('common')}\n{_text(file)}"
 
 
+def listing(kernel: str) -> list[str]:
+    """The source of the kernel of this name, if there is one."""
+    texts = (path.read_text("utf-8") for path in Path(__file__).parent.glob("*.cu"))
+    return [found for text in texts for found in re.findall(rf"(?ms)^KERNEL {kernel}\(.*?^}}", text)]
+
+
 def _text(file: str) -> str:
     return Path(__file__).with_name(f"{file}.cu").read_text("utf-8")
 

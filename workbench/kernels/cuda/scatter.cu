@@ -5,8 +5,11 @@ __device__ inline void add_to(int64* cell, int64 value) { atomicAdd((uint64*)cel
 
 KERNEL add_rows(const T* rows, const int64* ids, T* total, int segments, int width, int count) {
     int i = this_cell();
-    // A graph may run a gradient without the op that checks its indices.
-    if (i < count && uint64(ids[i / width]) < segments) add_to(total + ids[i / width] * width + i % width, rows[i]);
+    if (i >= count) return;
+    int64 id = ids[i / width];
+    T value = rows[i];
+    bool valid = uint64(id) < segments;  // a graph may run a gradient without the op that checks its indices
+    add_to(total + (valid ? id : 0) * width + i % width, valid ? value : T(0));
 }
 
 template <int BYTES> struct Unsigned { typedef unsigned Bits; };
@@ -19,10 +22,11 @@ union Both { T value; Bits bits; };
 KERNEL extreme_rows(const T* rows, const int64* ids, T* best, bool* has_rows, bool largest, int width, int count) {
     int i = this_cell();
     if (i >= count) return;
-    if (i % width == 0) has_rows[ids[i / width]] = true;
-    Bits* cell = (Bits*)best + ids[i / width] * width + i % width;
+    int64 id = ids[i / width];
+    Bits* cell = (Bits*)best + id * width + i % width;
     Both mine, held;
     mine.value = rows[i], held.bits = *cell;
+    if (i % width == 0) has_rows[id] = true;
     while (held.value == held.value && !(largest ? mine.value <= held.value : mine.value >= held.value)) {
         Bits found = atomicCAS(cell, held.bits, mine.bits);
         if (found == held.bits) return;

@@ -6,13 +6,13 @@ __device__ inline Ranked best_after(Ranked last, const T* row, int n, int first,
 #pragma unroll 4
     for (int j = first; j < n; j += step) {
         Ranked cell = {row[j], j};
-        if (beats(cell, best) && (last.at < 0 || beats(last, cell))) best = cell;
+        if (beats(cell, best) & ((last.at < 0) | beats(last, cell))) best = cell;
     }
     return best;
 }
 
 __device__ inline Ranked block_best(Ranked v) {
-    return over_block(v, [](Ranked a, Ranked b) { return beats(b, a) ? b : a; });
+    return over_block(v, Ranked{0, -1}, [](Ranked a, Ranked b) { return beats(b, a) ? b : a; });
 }
 
 // A block for each row. Each thread offers the best of its share, and the best offer is taken. Then only that

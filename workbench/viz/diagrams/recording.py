@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.core import Tensor, tensor
 from workbench.core.backward import ancestors, backward, shares
-from workbench.core.context import Apply, intercepting
+from workbench.core.forgetting import remember
 from workbench.core.grad import traced
 from workbench.core.shares import conjugated, read_from_variable
 from workbench.ops import cast, ones_like, zeros_like
@@ -35,17 +35,10 @@ class Recording:
         self.names: dict[Tensor, str] = {}
         watched = {name: x for name, x in inputs.items() if getattr(x, "dtype", np.dtype(int)).kind in "fc"}
 
-        held: list[Sequence[Any]] = []
-
-        def hold(proceed: Apply, op: Any, values: Sequence[Any], settings: dict[str, Any]) -> Any:
-            held.append(list(values))  # or the history would forget those that no rule reads
-            return proceed(op, values, settings)
-
         def run(*xs: Tensor) -> Tensor:
             self.names.update(zip(xs, watched, strict=True))
             given = {**inputs, **dict(zip(watched, xs, strict=True))}
-            with intercepting(hold):
-                y, local_names = call_with_names(f, given, settings)
+            y, local_names = call_with_names(f, given, settings)
             if not isinstance(y, Tensor) or y.dtype.kind not in "fc" or not y._tapes:
                 raise TypeError("backward_pass: f must return one float tensor, made by ops from its inputs or weights")
             self._record(tensor(y), xs, local_names)
@@ -54,7 +47,7 @@ class Recording:
         traced("backward_pass", run, tuple(watched.values()))
 
     def _record(self, y: Tensor, xs: Sequence[Tensor], local_names: Mapping[Tensor, str]) -> None:
-        found = list(ancestors([y]))
+        remember(found := list(ancestors([y])))
         self.result, self.inputs = _source(y), [*xs, *(t for t in found if t._is_variable)]
         made = [t for t in found if t._node and _source(t) is t and t not in self.names]
         if len(made) > _MOST_TENSORS:

@@ -11,10 +11,12 @@ from typing import Any
 
 import pygments
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
+from pygments.lexers import CudaLexer, PythonLexer
 
 from workbench.core import Op, Primitive
 from workbench.core.primitive import ALL_INPUTS
+from workbench.kernels.cuda.launching import listing
+from workbench.kernels.twins import array_forms
 from workbench.viz.canvas.picture import Picture, Text
 from workbench.viz.canvas.svg import stylesheet
 from workbench.viz.canvas.view import View
@@ -39,9 +41,10 @@ class Source:
 
     def _repr_html_(self) -> str:
         formatter = HtmlFormatter(nowrap=True, classprefix="wb-")
+        lexers = {True: CudaLexer(), False: PythonLexer()}
         body = "".join(
             f"<div class='wb-heading'>{escape(heading)}</div>"
-            f"<pre>{pygments.highlight(code, PythonLexer(), formatter)}</pre>"
+            f"<pre>{pygments.highlight(code, lexers[code.startswith('KERNEL')], formatter)}</pre>"
             for heading, code in self.sections
         )
         return f'<style>{stylesheet("source")}</style><div class="wb-source">{body}</div>'
@@ -59,7 +62,11 @@ def source(op: Any) -> Source:
         raise TypeError(f"source takes an op, a function or a class, such as wb.gather, not {op!r}")
     if not isinstance(op, Op):
         named = op if hasattr(op, "__name__") else type(op)
-        return Source(((named.__name__, _code(named)),))
+        has_twin = array_forms.get(named.__name__) is inspect.unwrap(named)
+        twins = [
+            (f"{named.__name__}, as a CUDA kernel", code) for code in (listing(named.__name__) if has_twin else [])
+        ]
+        return Source(((named.__name__, _code(named)), *twins))
     return Source(tuple(section for each in _with_private_ops(op) for section in _sections(each)))
 
 
