@@ -63,7 +63,7 @@ def test_kernels_on_rows(n, dtype, flag, seed):
     rng = np.random.default_rng(seed)
     x, g, labels = values(rng, dtype, 2, 2, n), rng.normal(size=(2, 2, n)).astype(dtype), rng.integers(n, size=(2, 2))
     assert_twins_agree("gelu", x, flag)
-    assert_twins_agree("gelu_gradient", g, x.T.copy().T, flag)
+    assert_twins_agree("gelu_gradient", g, x.T.copy().T, wb.gelu(x, flag).numpy(), flag)
     assert_twins_agree("unit_rows", x, flag, 0.1)
     assert_twins_agree("unit_rows_gradient", g, x, flag, 0.1)
     assert_twins_agree("softmax_of_visible", x, flag)

@@ -35,6 +35,14 @@ def test_convolution_and_its_gradients(run, case, batch, channels, outputs, seed
         assert_close(run(getattr(convolution, name), *args, window), getattr(loops, name)(*args, window))
 
 
+@given(windows(), st.sampled_from([4, 8, 9]), seeds)
+def test_many_images_with_few_outputs(run, case, channels, seed):
+    (sizes, window), rng = case, np.random.default_rng(seed)
+    x, w = rng.normal(size=(9, *sizes, channels)), rng.normal(size=(*window.kernel, channels, 2))
+    x[rng.random(x.shape) < 0.002] = np.nan
+    assert_close(run(convolution.correlate, x, w, window), loops.correlate(x, w, window))
+
+
 @given(windows(), seeds)
 def test_a_nan_reaches_only_the_outputs_that_read_it(run, case, seed):
     (sizes, window), rng = case, np.random.default_rng(seed)

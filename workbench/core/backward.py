@@ -71,8 +71,9 @@ def fitted(share: Any, x: Tensor, name: str, elementwise: bool) -> Any:
     arrives with shape [2, 3]. `sum_like` adds that up over the axes along which x was stretched. The rule of any other
     op, such as `matmul`, must give x's shape itself.
     """
-    if type(share) is not Tensor or not elementwise:
-        share = checked(share, x, name, elementwise)  # makes an array a tensor, and raises on a wrong shape
+    if type(share) is type(x) is Tensor and share._array.shape == x._array.shape:
+        return share
+    share = checked(share, x, name, elementwise)  # makes an array a tensor, and raises on a wrong shape
     stretched = elementwise and isinstance(share, Tensor) and not surely_equal(static_shape(share), static_shape(x))
     return sum_like(share, x) if stretched else share
 

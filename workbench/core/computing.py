@@ -13,7 +13,7 @@ from workbench.core.conversion import Borrowed
 from workbench.core.dtypes import DType, promoted
 from workbench.core.errors import require_memory
 from workbench.core.parameters import Parameters, Role
-from workbench.core.shapes import UNKNOWN, UNRANKED, RankUnknownError, Shape, broadcast_shape, fully_known
+from workbench.core.shapes import UNKNOWN, UNRANKED, RankUnknownError, Shape, broadcast_shape, fully_known, same_shape
 from workbench.core.tensor import Tensor, static_shape
 from workbench.kernels.blocks import cellwise
 
@@ -33,15 +33,19 @@ class Computation:
         parameters: Parameters,
         shape_rule: Callable[..., Shape],
         dtype_rule: Callable[..., DType] | None,
-        self_contained: bool,
+        ours: bool,
     ) -> None:
         names = [name for name, _ in parameters.inputs]
         if names != list(parameters.signature.parameters)[: len(names)]:
             raise TypeError(f"{function.__name__} must take its arrays first and its settings after them")
         # Entering a ready context is far quicker than `np.errstate`, but hides the caller's own from the function.
+        self_contained = ours and bool(names)  # an op with no inputs must see the default device
         self.function = function if self_contained else np.errstate(all="ignore")(function)
         self._context = _QUIET.copy if self_contained else contextvars.copy_context
-        self._is_cellwise = self_contained and any(role is not Role.FIXED for _, role in parameters.inputs)
+        reads_values = any(role is not Role.FIXED for _, role in parameters.inputs)
+        self._is_cellwise = ours and reads_values and shape_rule is broadcast_shape
+        # A training loop repeats its calls, and a shape rule can cost more than its op. So those that fit are noted.
+        self._fitting: set[Any] | None = set() if self_contained and shape_rule is not same_shape else None
         self.parameters, self.shape_rule, self.dtype_rule = parameters, shape_rule, dtype_rule
 
     def run(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> Array:
@@ -69,9 +73,16 @@ class Computation:
         return result
 
     def _check_fits(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> None:
+        fitting = self._fitting
+        if fitting is not None and (call := (*[x._array.shape for x in inputs], repr(settings))) in fitting:
+            return  # by its repr, since 2.0 equals 2 and is no size
         shape = self.shape(inputs, settings)
         if fully_known(shape) and math.prod(shape) > _LARGE:
             require_memory(shape, self.dtype(inputs, settings), device=inputs[0].device if inputs else choose_device())
+        elif fitting is not None:
+            if len(fitting) > 200:
+                fitting.clear()
+            fitting.add(call)
 
     def shape(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> Shape:
         try:

@@ -43,6 +43,9 @@ class Parameters:
         self._defaults = {p.name: p.default for p in declared if p.default is not p.empty}
         self._optional = {p.name for p in declared if type(None) in get_args(p.annotation)}
         self._only_inputs = len(self.inputs) == len(declared) and not self._variadic and not self._optional
+        self._settings = self.positional[len(self.inputs) :]
+        in_order = [*(name for name, _ in self.inputs), *self._settings] == list(self.signature.parameters)
+        self._inputs_first = in_order and not self._variadic and not self._optional & {name for name, _ in self.inputs}
         self._places = _differentiable_places(self.inputs)
         self.all_differentiable = all(role is Role.VALUES for _, role in self.inputs)
 
@@ -50,6 +53,8 @@ class Parameters:
         """A call's inputs in order, and its settings by name. An optional input that is None counts as a setting."""
         if self._only_inputs and not kwargs and len(args) == len(self.inputs):
             return args, {}
+        if self._inputs_first and not kwargs and len(args) == len(self.signature.parameters):
+            return args[: len(self.inputs)], dict(zip(self._settings, args[len(self.inputs) :], strict=True))
         settings = self._bind(args, kwargs)
         values = [
             settings.pop(name) for name, _ in self.inputs if settings[name] is not None or name not in self._optional

@@ -77,7 +77,7 @@ class Primitive(Op[Tensor]):
     def __init__(self, function: Callable[..., Array], shape: Any, dtype: Any, stateful: bool) -> None:
         super().__init__(function)
         self.elementwise, self.stateful = shape is broadcast_shape, stateful  # elementwise: no shape rule was given
-        self.computation = Computation(function, self.parameters, shape, dtype, self.built_in and self.elementwise)
+        self.computation = Computation(function, self.parameters, shape, dtype, self.built_in and not stateful)
         self.rules: dict[str, Callable[..., Any]] = {}  # by the name of the input
         register(self)
 

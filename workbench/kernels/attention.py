@@ -8,8 +8,6 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
 from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import block_bytes
 from workbench.kernels.exponentials import softmax_gradient, softmax_of_visible
@@ -27,7 +25,7 @@ def attend(inputs: Sequence[Array], causal: bool, scale: float) -> Array:
     out = backend(q).zeros_like(q, shape=(*rows, v.shape[-1]))  # laid out as q is, so that heads join with no copy
 
     def work(tiles: Iterable[Tile]) -> None:
-        for tile, keys, _, weights in _tiles(tiles, q, k, mask, causal, scale):
+        for tile, keys, weights in _tiles(tiles, q, k, mask, causal, scale):
             backend(q).matmul(weights, _part(v, keys), out=out[tile])
 
     shared_out(work, _cut(rows, k), like=q)
@@ -44,16 +42,18 @@ def shares(g: Array, inputs: Sequence[Array], causal: bool, scale: float, of_mas
     found = [flat[end - x.size : end].reshape(x.shape) for x, end in zip(wanted, ends, strict=True)]
 
     def work(bundles: Iterable[list[Tile]]) -> None:
-        for tile, keys, queries, weights in _tiles(itertools.chain(*bundles), q, k, mask, causal, scale):
-            d_scores = softmax_gradient(_table(g[tile], _part(v, keys), mask), weights)
+        for tile, keys, weights in _tiles(itertools.chain(*bundles), q, k, mask, causal, scale):
+            d_scores = softmax_gradient(g[tile] @ _part(v, keys).mT, weights)
             if of_mask:
                 _add(_part(found[0], (*tile, keys[-1])), d_scores)
             else:
-                _add(_part(found[0], tile), d_scores @ _part(k, keys) * scale)
-                _add(_part(found[1], keys), _for_each_key(d_scores, queries))
+                _add(_part(found[0], tile), d_scores @ _part(k, keys))
+                _add(_part(found[1], keys), _for_each_key(d_scores, _part(q, tile)))
                 _add(_part(found[2], keys), _for_each_key(weights, g[tile]))
 
     shared_out(work, _bundles(_cut(rows, k), wanted), like=q)
+    if not of_mask:
+        flat[: ends[1]] *= scale
     return flat
 
 
@@ -72,31 +72,26 @@ def _grouped(q: Array, k: Array, v: Array, mask: Array | None = None) -> tuple[t
 
 def _tiles(
     tiles: Iterable[Tile], q: Array, k: Array, mask: Array | None, causal: bool, scale: float
-) -> Iterator[tuple[Tile, Tile, Array, Array]]:
-    """Each tile, its keys, its scaled queries, and its softmax. A row that sees nothing is all 0."""
+) -> Iterator[tuple[Tile, Tile, Array]]:
+    """Each tile, its keys, and its softmax. A row that sees nothing is all 0."""
     xp, length = backend(q), k.shape[-2]
     for tile in tiles:
         seen = tile[-1].stop + length - q.shape[-2] if causal else length
         if seen <= 0:
             continue
-        keys, queries = (*tile[:-1], slice(seen)), _part(q, tile) * scale
+        keys, queries = (*tile[:-1], slice(seen)), _part(q, tile)
         if queries.shape[:-1] != (rows := tuple([cut.stop - cut.start for cut in tile])):
             queries = xp.broadcast_to(queries, (*rows, q.shape[-1]))
-        scores = _table(queries, _part(k, keys), mask)
+        if on_gpu(q):  # there the queries are the fewer cells to scale; on a CPU their short rows would be slower
+            scores = (queries * scale) @ _part(k, keys).mT
+        else:
+            scores = queries @ _part(k, keys).mT
+            scores *= scale
         if mask is not None and mask.dtype == bool:
             xp.copyto(scores, -math.inf, where=~_part(mask, (*tile, keys[-1])))
         elif mask is not None:
             scores += _part(mask, (*tile, keys[-1]))
-        yield tile, keys, queries, softmax_of_visible(scores, causal)
-
-
-def _table(by_query: Array, by_key: Array, mask: Array | None) -> Array:
-    """`by_query @ by_key.mT`. NumPy is slow along short rows, so they go across memory, unless a mask's do not."""
-    *rows, _ = by_query.shape
-    if on_gpu(by_query) or mask is not None or by_key.shape[-2] > math.prod(rows):
-        return by_query @ by_key.mT
-    keys_first = np.empty((by_key.shape[-2], *rows), by_query.dtype)
-    return np.matmul(by_key, by_query.mT, out=keys_first.transpose(*range(1, len(rows)), 0, -1)).mT
+        yield tile, keys, softmax_of_visible(scores, causal)
 
 
 def _for_each_key(table: Array, by_query: Array) -> Array:

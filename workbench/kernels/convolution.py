@@ -13,7 +13,7 @@ from operator import add, itemgetter
 import numpy as np
 
 from workbench.backend import Array, backend
-from workbench.kernels.blocks import as_rows, block_bytes, copy_runs
+from workbench.kernels.blocks import as_rows, block_bytes, copy_runs, in_pieces
 from workbench.kernels.threads import shared_out
 from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, patch_view, taps
@@ -24,7 +24,11 @@ Place = tuple[slice, slice]  # some images, and some rows of their output
 @has_twin
 def correlate(x: Array, filters: Array, window: Window) -> Array:
     """[batch, *spatial, in] and [*kernel, in, out] give [batch, *out, out]."""
-    xp, matrix = backend(x), backend(x).ascontiguousarray(as_rows(filters))
+    xp, (channels, outputs) = backend(x), filters.shape[-2:]
+    thin = 0 < 2 * outputs <= min(channels, 32) and x.ndim > 3 and window.strides[0] == 1 < len(filters)
+    if thin and xp is np and x[:1].nbytes <= 4 * block_bytes(x) < 4 * x.nbytes:
+        return _by_lines(x, filters, window)
+    matrix = xp.ascontiguousarray(as_rows(filters))
     y = (xp.empty if filters.size else xp.zeros)((len(x), *window.output_sizes(x.shape), filters.shape[-1]), x.dtype)
 
     def work(places: Sequence[Place]) -> None:
@@ -33,6 +37,25 @@ def correlate(x: Array, filters: Array, window: Window) -> Array:
 
     if y.size and filters.size:
         shared_out(work, _places(x, x.shape, window), like=x)
+    return y
+
+
+def _by_lines(x: Array, filters: Array, window: Window) -> Array:
+    """With few outputs, making the patches takes longer than their product. So each line of the kernel acts as a
+    filter of its own, on patches one line high, and the results are shifted into place and added.
+    """
+    lines, outputs = len(filters), filters.shape[-1]
+    side_by_side = np.moveaxis(filters, 0, -2).reshape(1, *filters.shape[1:-1], lines * outputs)
+    one_line = window._replace(kernel=(1, *window.kernel[1:]), pads=((0, 0), *window.pads[1:]))
+
+    def piece(y: Array, x: Array) -> None:
+        for line, part in enumerate(np.split(correlate(x, side_by_side, one_line), lines, -1)):
+            shift = line * window.rates[0] - window.pads[0][0]
+            read = part[:, max(shift, 0) : max(y.shape[1] + shift, 0)]
+            y[:, max(-shift, 0) :][:, : read.shape[1]] += copy_runs(np.empty(read.shape, y.dtype), read)
+
+    y = np.zeros((len(x), *window.output_sizes(x.shape), outputs), x.dtype)
+    in_pieces(piece, y, x, blocks=1 / lines)
     return y
 
 

@@ -68,6 +68,25 @@ def carry(amounts: Array, shares: Array, backwards: bool) -> Array:
     return totals.swapaxes(0, 1)
 
 
+def forward_scores_gradient(g: Array, totals: Array, transitions: Array) -> Array:
+    """The gradients of the inputs and of the transitions, flat and end to end. g has the transitions' dtype."""
+    xp, count = backend(g), len(transitions)
+    if _moderate(transitions):  # `came_from` is then a product of three small arrays, and need not be written out
+        steps, factors = totals.swapaxes(0, 1)[:-1], np.exp(transitions)
+        terms = np.exp((steps - peak_of(totals)[:-1, None]).astype(g.dtype))
+        sums = factors.T @ terms
+        marginals, onward = g.swapaxes(0, 1).copy(), 1 / np.where(sums > 0, sums, np.inf)
+        for t in reversed(range(len(terms))):
+            onward[t] *= marginals[t + 1]
+            marginals[t] += terms[t] * factors.dot(onward[t])
+        marginals, moves = marginals.swapaxes(0, 1), factors * (terms @ onward.mT).sum(0)
+    else:
+        shares = came_from(totals[:, :-1], transitions)
+        marginals, cells = carry(g, shares, True), shares.size // count**2
+        moves = (shares.reshape(count, count, cells).swapaxes(0, 1) @ marginals[:, 1:].reshape(count, cells, 1)).T
+    return xp.concatenate([marginals.ravel(), moves.ravel()])
+
+
 @has_twin
 def best_tags(inputs: Array, lengths: Array, transitions: Array) -> Array:
     """Viterbi's algorithm: the forward recursion with a maximum for the sum, then a walk back. Gives [batch, time]."""

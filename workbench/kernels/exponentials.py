@@ -1,8 +1,11 @@
 """The softmax of each row, in the forms that attention, the cross-entropy and a search need. All is float32 or 64."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, device_of, move
 from workbench.kernels.blocks import as_rows, in_pieces
 from workbench.kernels.sums import row_dots, row_sums
 from workbench.kernels.twins import has_twin
@@ -21,14 +24,19 @@ def softmax_of_visible(scores: Array, causal: bool) -> Array:
     xp, height = backend(scores), scores.shape[-2]
     if causal and height > 1:
         edge = scores[..., -height:]
-        # fmin ignores a NaN, so this changes only hidden scores. It is much quicker than assigning through a mask.
-        ceiling = xp.full_like(edge[(0,) * (edge.ndim - 2)], -np.inf)
-        xp.copyto(ceiling, np.nan, where=xp.tri(*ceiling.shape, ceiling.shape[1] - height, bool))
-        xp.fmin(edge, ceiling, out=edge)
+        ceiling = _ceiling(height, edge.shape[-1], edge.dtype)
+        xp.fmin(edge, move(ceiling, device_of(edge)), out=edge)
     scores -= _peaks(scores)
     xp.exp(scores, out=scores)
     scores /= xp.maximum(row_sums(scores), 1)
     return scores
+
+
+@lru_cache(8)
+def _ceiling(queries: int, keys: int, dtype: Any) -> Array:
+    """-inf where a key is hidden, and elsewhere NaN, which `fmin` ignores. That is quicker than assigning by a mask."""
+    visible = np.tri(queries, keys, keys - queries, bool)
+    return np.where(visible, np.nan, -np.inf).astype(dtype)
 
 
 @has_twin

@@ -17,46 +17,45 @@ _SEVEN_TERMS = (0.797884493, 0.0363339113, -3.29547246e-5, -5.52779531e-5, 3.973
 
 @has_twin
 def gelu(x: Array, approximate: bool) -> Array:
-    def piece(x: Array, out: Array) -> None:
-        backend(x).multiply(x, _gate(x, approximate), out=out)
+    """x times a gate. (1 + tanh(u)) / 2 is 1 / (1 + exp(-2 u)), and an exp costs half as much as a tanh."""
+    xp, terms = backend(x), [-2 * term for term in (TWO_TERMS if approximate else _SEVEN_TERMS)]
+    if not approximate and (xp is not np or x.dtype != np.float32):
+        return x * special(x).ndtr(x)
 
-    out = backend(x).empty(x.size, x.dtype)
+    def piece(x: Array, out: Array) -> None:
+        odds = _polynomial(xp.square(x, out=out), terms)
+        odds *= x
+        xp.exp(odds, out=odds)
+        odds += 1
+        xp.divide(x, odds, out=out)
+
+    out = xp.empty(x.size, x.dtype)
     in_pieces(piece, x.ravel(), out)
     return out.reshape(x.shape)
 
 
 @has_twin
-def gelu_gradient(g: Array, x: Array, approximate: bool) -> Array:
-    """g times the slope, which is the gate plus x times the gate's own slope."""
+def gelu_gradient(g: Array, x: Array, y: Array, approximate: bool) -> Array:
+    """g times the slope, which is the gate plus x times the gate's own slope. y is `gelu(x)`, and gives the gate."""
     xp, (a, b) = backend(x), TWO_TERMS
 
-    def piece(g: Array, x: Array, out: Array) -> None:
-        gate = _gate(x, approximate)
+    def piece(g: Array, x: Array, y: Array, slope: Array) -> None:
+        gate = y / x
+        near_zero = xp.square(x, out=slope) < 1e-36
+        xp.copyto(gate, 0.5, where=near_zero)
         if approximate:
-            slope = 1 - gate
+            _polynomial(slope, (2 * a, 6 * b))
             slope *= gate
-            slope *= _polynomial(xp.square(x), (2 * a, 6 * b))
+            slope *= 1 - gate
         else:
-            slope = xp.exp(xp.square(x) * -0.5) * (a / 2)
+            xp.multiply(xp.exp(slope * -0.5), a / 2, out=slope)
         slope *= x
         slope += gate
-        xp.multiply(g, slope, out=out)
+        slope *= g
 
     out = xp.empty(x.size, x.dtype)
-    in_pieces(piece, g.ravel(), x.ravel(), out)
+    in_pieces(piece, g.ravel(), x.ravel(), y.ravel(), out)
     return out.reshape(x.shape)
-
-
-def _gate(x: Array, approximate: bool) -> Array:
-    """(1 + tanh(u)) / 2 is 1 / (1 + exp(-2 u)), and an exp costs half as much as a tanh."""
-    xp = backend(x)
-    if not approximate and (xp is not np or x.dtype != np.float32):
-        return special(x).ndtr(x)
-    odds = _polynomial(xp.square(x), [-2 * term for term in (TWO_TERMS if approximate else _SEVEN_TERMS)])
-    odds *= x
-    xp.exp(odds, out=odds)
-    odds += 1
-    return xp.divide(1, odds, out=odds)
 
 
 def _polynomial(x: Array, terms: Sequence[float]) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.arithmetic import zero_unless
 from workbench.kernels.blocks import copy_runs, in_pieces
 from workbench.kernels.twins import has_twin
@@ -38,9 +38,11 @@ def max_pool_gradient(g: Array, x: Array, pooled: Array, window: Window) -> Arra
     """Each cell of g goes to the first cell of its window that holds the maximum."""
     xp = backend(g)
     overlapping = any(span > stride for span, stride in zip(window.spans, window.strides, strict=True))
+    tiled = not overlapping and g.size * math.prod(window.kernel) == math.prod(window.padded_shape(x.shape))
 
     def piece(total: Array, g: Array, x: Array, pooled: Array) -> None:
-        total[...] = 0
+        if not tiled:
+            total[...] = 0
         places = taps(patch_view(total, window, g.shape[1:-1]), window)
         for place, wins in zip(places, _winners(x, pooled, window), strict=True):
             share = zero_unless(wins, g)
@@ -58,10 +60,12 @@ def _winners(x: Array, pooled: Array, window: Window) -> Iterator[Array]:
     """For each tap, the outputs whose maximum it is the first to hold. A NaN wins, and padding never does."""
     xp = backend(x)
     has_padding, undecided = window.padded_shape(x.shape) != x.shape, xp.ones(pooled.shape, bool)
+    has_nan = on_gpu(x) or (pooled != pooled).any()
     is_real = _taps(xp.ones((1, *x.shape[1:-1], 1), bool), window, False) if has_padding else []
     for number, tap in enumerate(map(_contiguous, _taps(x, window, _below_all(x)))):
         wins = tap == pooled
-        wins |= tap != tap
+        if has_nan:
+            wins |= tap != tap
         wins &= undecided & is_real[number] if has_padding else undecided
         undecided ^= wins
         yield wins

@@ -37,6 +37,4 @@ def row_sums(x: Array) -> Array:
 
 def row_dots(x: Array, y: Array) -> Array:
     """`row_sums(x * y)` for real arrays, on a CPU with no temporary."""
-    if not isinstance(x, np.ndarray):
-        return row_sums(x * y)
-    return (np.vecdot(x, y) if x.strides[-1] == x.itemsize else np.einsum("...i,...i", x, y))[..., None]
+    return np.vecdot(x, y)[..., None] if isinstance(x, np.ndarray) else row_sums(x * y)

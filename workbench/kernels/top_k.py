@@ -18,10 +18,10 @@ def top_k_indices(x: Array, k: int) -> Array:
         return _among_few(x, k)
     # Cut each row into runs. The k best cells lie in the k runs whose maxima are best, by the same rule for ties, or
     # in the tail that made no whole run. NumPy finds a maximum much faster in a long run than in several short ones.
-    width = min(n // (4 * k), math.isqrt(n // k) * (8 if quick else 1))
+    width = min(n // (4 * k), math.isqrt(n // k) * (4 if quick else 1))
     count = n // width
     runs, peaks = x[:, : count * width].reshape(rows, count, width), xp.empty((rows, count), x.dtype)
-    in_pieces(_maxima, runs, peaks, blocks=4)
+    in_pieces(_maxima, runs, peaks, blocks=8)
     chosen, row = xp.sort(_among_few(peaks, k), axis=1), xp.arange(rows)[:, None]
     candidates = xp.concatenate([runs[row, chosen].reshape(rows, k * width), x[:, count * width :]], axis=1)
     best = (_among_few if quick else top_k_indices)(candidates, k)
@@ -29,7 +29,11 @@ def top_k_indices(x: Array, k: int) -> Array:
 
 
 def _maxima(runs: Array, out: Array) -> None:
-    out[...] = runs.max(2) if runs.shape[2] > 32 else runs.transpose(2, 0, 1).copy().max(0)
+    rows, count, width = runs.shape
+    if on_gpu(runs) or width <= 32:
+        out[...] = runs.transpose(2, 0, 1).copy().max(0)
+    else:  # which spends half as long on starting each run as `max` does
+        np.maximum.reduceat(runs.reshape(rows, -1), np.arange(count) * width, 1, out=out)
 
 
 def _suits_argmax(x: Array, k: int) -> bool:

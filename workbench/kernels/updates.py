@@ -8,10 +8,9 @@ import numpy as np
 
 from workbench.backend import Array, backend
 from workbench.kernels.blocks import block_bytes, in_pieces
+from workbench.kernels.fusing import fused
 
 Rule = Callable[..., tuple[Array, ...]]  # rule(xp, x, g, *slots, *numbers) gives the new (x, *slots)
-
-_PIECE = 1 / 8  # of a block; the rule's arrays and temporaries then fit in the cache together
 
 
 def update(
@@ -35,23 +34,20 @@ def update(
         return [x.astype("float16"), *map(_as_half, slots, divisors)]
     if xp is not np and elementwise:
         return list(_fused(rule, xp)(x, g, *slots, *map(x.dtype.type, numbers)))
-    if x.nbytes <= _PIECE * block_bytes(x) or not elementwise:
+    if x.nbytes <= block_bytes(x) // 4 or not elementwise:
         return [xp.asarray(array) for array in rule(xp, x, g, *slots, *numbers)]
-    results = [np.empty(x.size, x.dtype), *(slot.ravel() if reuse else slot.flatten() for slot in slots)]
-
-    def piece(x: Array, g: Array, *results: Array) -> None:
-        for result, new in zip(results, rule(np, x, g, *results[1:], *numbers), strict=True):
-            result[...] = new
-
-    in_pieces(piece, x.ravel(), g.ravel(), *results, blocks=_PIECE)
-    return [result.reshape(x.shape) for result in results]
+    new, slots = np.empty(x.size, x.dtype), [slot.ravel() if reuse else slot.flatten() for slot in slots]
+    count = 2 + len(slots)
+    step = fused(lambda *arrays: rule(np, *arrays, *numbers), count, targets=[count, *range(2, count)])
+    in_pieces(step, x.ravel(), g.ravel(), *slots, new)
+    return [result.reshape(x.shape) for result in (new, *slots)]
 
 
 @functools.cache
 def _fused(rule: Rule, cupy: Any) -> Rule:
     """The whole rule as one GPU kernel."""
-    fused: Rule = cupy.fuse(kernel_name=rule.__name__.strip("_"))(lambda *arguments: rule(cupy, *arguments))
-    return fused
+    kernel: Rule = cupy.fuse(kernel_name=rule.__name__.strip("_"))(lambda *arguments: rule(cupy, *arguments))
+    return kernel
 
 
 def _as_half(slot: Array, is_divisor: bool) -> Array:

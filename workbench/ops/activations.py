@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from workbench.backend import Array, backend
-from workbench.core import Tensor, composite, dtypes, primitive
+from workbench.core import Fixed, Tensor, composite, dtypes, primitive
 from workbench.core.basics import cast, stop_gradient
 from workbench.core.precision import adds_up, widened
 from workbench.core.shapes import same_shape
@@ -108,21 +108,24 @@ def gelu(x: Array, approximate: bool = False) -> Array:
 
 @gelu.gradient("x")
 def _(g: Tensor, out: Tensor, x: Tensor, approximate: bool) -> Tensor:
-    return _times_gelu_slope(g, x, approximate)
+    exact = gelu(cast(x, "float32"), approximate) if out.dtype == "float16" else out
+    return _times_gelu_slope(g, x, exact, approximate)
 
 
 @primitive(shape=same_shape)
-def _times_gelu_slope(factor: Array, x: Array, approximate: bool) -> Array:
-    return _in_floats(kernel.gelu_gradient, factor, x, approximate=approximate)
+def _times_gelu_slope(factor: Array, x: Array, y: Fixed, approximate: bool) -> Array:
+    return _in_floats(
+        lambda factor, x, flag: kernel.gelu_gradient(factor, x, y, flag), factor, x, approximate=approximate
+    )
 
 
 @_times_gelu_slope.gradient("factor")
-def _(g: Tensor, out: Tensor, factor: Tensor, x: Tensor, approximate: bool) -> Tensor:
-    return _times_gelu_slope(g, x, approximate)
+def _(g: Tensor, out: Tensor, factor: Tensor, x: Tensor, y: Tensor, approximate: bool) -> Tensor:
+    return _times_gelu_slope(g, x, y, approximate)
 
 
 @_times_gelu_slope.gradient("x")
-def _(g: Tensor, out: Tensor, factor: Tensor, x: Tensor, approximate: bool) -> Tensor:
+def _(g: Tensor, out: Tensor, factor: Tensor, x: Tensor, y: Tensor, approximate: bool) -> Tensor:
     (a, b), x = kernel.TWO_TERMS, cast(x, widened(x.dtype))
     g = cast(g, x.dtype) * factor
     if not approximate:

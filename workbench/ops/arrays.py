@@ -229,10 +229,10 @@ def _concat(*parts: Array, axis: int) -> Array:
 
 @_concat.gradient()
 def _(g: Tensor, out: Tensor, *parts: Tensor, axis: int) -> list[Tensor]:
-    return _cut(g, [count_cells(part, axis) for part in parts], axis)
+    return cut_into(g, [count_cells(part, axis) for part in parts], axis)
 
 
-def _cut(x: Tensor, lengths: list[Any], axis: int) -> list[Tensor]:
+def cut_into(x: Tensor, lengths: list[Any], axis: int) -> list[Tensor]:
     pieces, start = [], 0
     for length in lengths:
         pieces.append(slice_axis(x, axis, start, start := start + length))
@@ -269,7 +269,7 @@ def split(x: Tensor, num_or_size_splits: Any, axis: int = 0) -> list[Tensor]:
         lengths = [rest if known == -1 else given for known, given in pairs]
     else:
         lengths = [size // whole(asked, "num_or_size_splits", 1)] * asked
-    return _cut(_fits_pieces(x, lengths, axis, asked), lengths, axis)
+    return cut_into(_fits_pieces(x, lengths, axis, asked), lengths, axis)
 
 
 def _pieces_shape(x: Shape, lengths: Any, axis: int, asked: Any) -> Shape:

@@ -13,7 +13,7 @@ from workbench.core.precision import widened
 from workbench.core.shapes import UNKNOWN, UNRANKED, Shape, broadcast_shape, check_broadcasts_to, check_rank, differ
 from workbench.kernels import attention as kernel
 from workbench.ops.activations import softmax
-from workbench.ops.arrays import concat, reshape, reshape_like, split
+from workbench.ops.arrays import concat, cut_into, reshape, reshape_like
 from workbench.ops.deferred import when_sized
 from workbench.ops.linalg import matrix_transpose
 from workbench.ops.logic import where
@@ -106,7 +106,8 @@ def _attention(q: Array, k: Array, v: Array, *mask: Array, causal: bool, scale: 
 
 @_attention.gradient()
 def _(g: Tensor, out: Tensor, *inputs: Tensor, **settings: Any) -> list[Tensor | None]:
-    pieces = split(_attention_shares(g, *inputs, of_mask=False, **settings), [count_cells(x) for x in inputs[:3]])
+    flat = _attention_shares(g, *inputs, of_mask=False, **settings)
+    pieces = cut_into(flat, [count_cells(x) for x in inputs[:3]], 0)
     return [*map(reshape_like, pieces, inputs), None][: len(inputs)]
 
 

@@ -29,6 +29,8 @@ def subscript(x: Tensor, key: Any) -> Tensor:
     Tensor([10, 10, 30], dtype=int64)
     """
     items = [_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
+    if not any(isinstance(item, Tensor) for item in items):
+        return _subscript(x, key=items)
     x, items = _without_flags(x, items)
     widths = [item.ndim if _is_mask(item) else int(item is not None and item is not ...) for item in items]
     template, arrays = [], []

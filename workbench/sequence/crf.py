@@ -4,28 +4,31 @@ A path's score is `inputs[b, t, tag]` at each step plus `transitions[tag, next t
 either. Inputs are [batch, time, tags], tags [batch, time] and lengths [batch]. What lies past a length is never used.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from workbench.backend import Array, backend
-from workbench.core import Fixed, IndexTensor, Indices, Mask, Tensor, composite, dtypes, primitive, static_shape
+from workbench.core import Fixed, IndexTensor, Indices, Mask, Tensor, composite, dtypes, primitive, static_shape, vjp
 from workbench.core.bounds import known_within, within
 from workbench.core.shapes import Shape, best_known, check_rank, differ, same_shape, shapes_differ
 from workbench.kernels import crf as kernel
 from workbench.ops import (
     cast,
+    concat,
     exp,
     expand_dims,
     gather_nd,
     maximum,
     reduce_sum,
     reshape,
+    reshape_like,
     stack,
     take_along_axis,
     transpose,
-    where,
 )
+from workbench.ops.arrays import cut_into
 from workbench.ops.checks import check_range
 from workbench.ops.logic import only_where
 from workbench.ops.sizes import count_cells, positions
@@ -121,14 +124,28 @@ def _forward_scores(inputs: Array, transitions: Array) -> Array:
 
 @_forward_scores.gradient()
 def _(g: Tensor, out: Tensor, inputs: Tensor, transitions: Tensor) -> list[Tensor]:
-    came_from = _came_from(out[:, :-1], transitions)
-    marginals = _carry(cast(g, inputs.dtype), came_from, backwards=True)
-    # Each move's count is the sum over time and batch of came_from * marginals. A matmul needs no room for the product.
-    count, cells = count_cells(transitions, 0), count_cells(came_from, (2, 3))
-    moves = transpose(reshape(came_from, [count, count, cells]), [1, 0, 2]) @ reshape(
-        marginals[:, 1:], [count, cells, 1]
+    flat = _forward_shares(cast(g, inputs.dtype), out, transitions)
+    return list(
+        map(reshape_like, cut_into(flat, [count_cells(inputs), count_cells(transitions)], 0), [inputs, transitions])
     )
-    return [marginals, transpose(reshape(moves, [count, count]))]
+
+
+def _plain_shares(g: Tensor, totals: Tensor, transitions: Tensor) -> Tensor:
+    """The gradient flows back along the paths, and a move gets all that flows through it. Both come flat."""
+    came_from = _came_from(totals[:, :-1], transitions)
+    marginals = _carry(g, came_from, backwards=True)
+    return concat([reshape(t, [count_cells(t)]) for t in (marginals, reduce_sum(came_from * marginals[:, 1:], (2, 3)))])
+
+
+@primitive(shape=lambda g, totals, transitions: (math.prod(g) + math.prod(transitions),), dtype=lambda g, *_: g)
+def _forward_shares(step: Array, totals: Array, transitions: Array) -> Array:
+    """`_plain_shares`, with no room taken for each pair of tags at each step."""
+    return kernel.forward_scores_gradient(step, totals, transitions)
+
+
+@_forward_shares.gradient()
+def _(g: Tensor, out: Tensor, *inputs: Tensor) -> list[Tensor]:
+    return list(vjp(_plain_shares, *inputs)[1](g))
 
 
 @primitive(shape=lambda totals, transitions: (*transitions, *totals[1:]), dtype=lambda totals, transitions: transitions)
@@ -167,7 +184,8 @@ def _total_at(totals: Array, is_last: Mask) -> Array:
 
 @_total_at.gradient("totals")
 def _(g: Tensor, out: Tensor, totals: Tensor, is_last: Tensor) -> Tensor:
-    return g * exp(where(is_last, totals, -np.inf) - maximum(out, dtypes.lowest(out.dtype)))
+    last = reduce_sum(only_where(is_last, totals), 1, keepdims=True)
+    return only_where(is_last, g * exp(last - maximum(out, dtypes.lowest(out.dtype))))
 
 
 def _tags_first(inputs: Tensor, lengths: Tensor) -> Tensor:

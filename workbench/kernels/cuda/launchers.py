@@ -20,7 +20,7 @@ def gelu(x: Array, approximate: bool) -> Array:
     return out
 
 
-def gelu_gradient(g: Array, x: Array, approximate: bool) -> Array:
+def gelu_gradient(g: Array, x: Array, y: Array, approximate: bool) -> Array:
     for_cells("cells.gelu_gradient", x.size, g, x, out := _empty(x), approximate)
     return out
 

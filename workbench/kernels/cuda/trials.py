@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.backend import Array, move
 from workbench.kernels.cuda import launchers, sliding
+from workbench.kernels.gelu import gelu
 from workbench.kernels.windows import Window, padded, patch_view
 
 Arguments = tuple[Any, ...]
@@ -81,13 +82,14 @@ class _Draws:
             if arguments := self._on_windows(shape, window).get(name):
                 yield arguments
 
+    @np.errstate(all="ignore")
     def _on_rows(self, flag: bool, n: int) -> dict[str, Arguments]:
         x, g, pick, tags = self.awkward(12, n), self.coarse(12, n), self.rng.integers, min(n, 40)
         scores, moves, lengths = self.awkward(tags, 4, 3), self.coarse(tags, tags), np.array([4, 0, 2])
         scores[3:5], beams = self.coarse(2, 4, 3), (self.coarse(3, 4), pick(9, size=(3, 4)), pick(3, size=(3, 4)) == 0)
         return {
             "gelu": (x, flag),
-            "gelu_gradient": (g, x, flag),
+            "gelu_gradient": (g, x, gelu(x, flag) if self.dtype.kind == "f" else x, flag),
             "survivors": (self.coarse(14, n), 0.3, np.random.default_rng(n)),
             "power": (x, g if flag else g[0, :1]),
             "fraction": (abs(g) + 2, abs(g) / 9, abs(g) + (9 if flag else 0.5), 1.0 * (g > 0), 1.0 * (g < 0), flag),
