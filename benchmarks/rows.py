@@ -32,7 +32,7 @@ ON_THE_CPU = {
     "segment sum": (partial(Segments, "sum", 200_000, 10_000), {"torch": 1.0}),
     "crf gradient": (partial(CRF, 32), {"torch": 0.6}),
     "amsgrad": (partial(AMSGrad, 5_000_000), {"torch": 1.2}),
-    "tiny ops": (Tape, {"torch": 1.3, "autograd": 0.7}),
+    "tiny ops": (Tape, {"torch": 1.5, "autograd": 0.7}),
 }
 ON_A_GPU = {  # the workload as a function of a size, that size, and the target
     "conv2d 3x3": (lambda n: Convolution((n, 32, 32, 32), (3, 3, 32, 64)), 256, 1.5),

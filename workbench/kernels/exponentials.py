@@ -7,13 +7,13 @@ import numpy as np
 
 from workbench.backend import Array, backend, device_of, move
 from workbench.kernels.blocks import as_rows, in_pieces
-from workbench.kernels.sums import row_dots, row_sums
+from workbench.kernels.sums import row_dots, row_maxima, row_sums
 from workbench.kernels.twins import has_twin
 
 
 def _peaks(x: Array) -> Array:
     """Never -inf, as they will be subtracted from -inf."""
-    return backend(x).maximum(x.max(-1, keepdims=True), np.finfo(x.dtype).min)
+    return backend(x).maximum(row_maxima(x), np.finfo(x.dtype).min)
 
 
 @has_twin

@@ -1,4 +1,4 @@
-"""Long sums down short rows."""
+"""Sums and maxima of arrays with short rows, which NumPy's own reductions are slow at."""
 
 import math
 from typing import Any
@@ -30,9 +30,16 @@ def column_sums(x: Array) -> Array:
 
 
 def row_sums(x: Array) -> Array:
-    """`x.sum(-1, keepdims=True)`, which NumPy is slow at when the rows are short."""
+    """`x.sum(-1, keepdims=True)`."""
     short = isinstance(x, np.ndarray) and x.shape[-1] <= 2048  # on long ones `sum` loses fewer digits
     return np.einsum("...i->...", x)[..., None] if short else x.sum(-1, keepdims=True)
+
+
+def row_maxima(x: Array) -> Array:
+    """`x.max(-1, keepdims=True)`. `reduceat` spends half as long on starting each row."""
+    if not (isinstance(x, np.ndarray) and x.flags.c_contiguous and x.size):
+        return x.max(-1, keepdims=True)
+    return np.maximum.reduceat(x.ravel(), np.arange(0, x.size, x.shape[-1])).reshape(*x.shape[:-1], 1)
 
 
 def row_dots(x: Array, y: Array) -> Array:
