@@ -72,7 +72,8 @@ def test_max_pool_of_long_doubles():
 def test_a_long_row_of_logits_keeps_its_digits():
     logits = np.full(50_001, -16.7, "float32")
     logits[0] = 0
-    assert float(wb.nn.softmax_cross_entropy(0, logits)) == pytest.approx(np.log1p(50_000 * np.exp(-16.7)), 5e-4)
+    loss = wb.nn.softmax_cross_entropy(0, wb.tensor(logits, device="cpu"))
+    assert float(loss) == pytest.approx(np.log1p(50_000 * np.exp(-16.7)), 5e-4)
 
 
 @given(st.integers(0, 60), st.integers(0, 9), st.sampled_from(["float64", "int64"]), seeds)

@@ -1,6 +1,7 @@
 """What each twin is tried on before it is trusted: rows of one warp and of several, ties, NaN and infinities."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from workbench.backend import Array, move
 from workbench.kernels.cuda import launchers, sliding
-from workbench.kernels.gelu import gelu
 from workbench.kernels.windows import Window, padded, patch_view
 
 Arguments = tuple[Any, ...]
@@ -58,6 +58,11 @@ def _agree(found: Array, expected: Array) -> bool:
     return bool(np.allclose(found, expected, rtol=tolerance, atol=tolerance, equal_nan=True))
 
 
+def _gelu(x: Array, approximate: bool) -> Array:
+    inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
+    return (x * (1 + (np.tanh(inner) if approximate else np.vectorize(math.erf)(x / math.sqrt(2)))) / 2).astype(x.dtype)
+
+
 class _Draws:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self.rng = dtype, np.random.default_rng(0)
@@ -89,7 +94,7 @@ class _Draws:
         scores[3:5], beams = self.coarse(2, 4, 3), (self.coarse(3, 4), pick(9, size=(3, 4)), pick(3, size=(3, 4)) == 0)
         return {
             "gelu": (x, flag),
-            "gelu_gradient": (g, x, gelu(x, flag) if self.dtype.kind == "f" else x, flag),
+            "gelu_gradient": (g, x, _gelu(x, flag), flag),
             "survivors": (self.coarse(14, n), 0.3, np.random.default_rng(n)),
             "power": (x, g if flag else g[0, :1]),
             "fraction": (abs(g) + 2, abs(g) / 9, abs(g) + (9 if flag else 0.5), 1.0 * (g > 0), 1.0 * (g < 0), flag),
