@@ -50,9 +50,11 @@ def add(x: Array, y: Array) -> Array:
 
 
 @add.gradient()
-@reads_only("shapes")
 def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> list[Tensor]:
     return [g, g]
+
+
+reads_only("shapes", add)
 
 
 @primitive(shape=same_shape, dtype=dtypes.chosen)

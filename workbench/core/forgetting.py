@@ -6,27 +6,21 @@ references, which is also how NumPy knows that it may reuse a temporary.
 """
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from workbench.backend import backend, constant
 from workbench.core.tensor import Node, Tensor
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
-
 LARGE = 1 << 17  # bytes
 
 
-def reads_only(what: Literal["shapes", "inputs", "out"]) -> Callable[[Rule], Rule]:
-    """Say which values a gradient rule reads, beside g. Any rule may read shapes, and one with no mark reads all."""
-
-    def mark(rule: Rule) -> Rule:
-        vars(rule)["reads"] = what
-        return rule
-
-    return mark
+def reads_only(what: Literal["shapes", "inputs", "out"], op: Any) -> None:
+    """Say which values an op's present gradient rules read, beside g. A rule with no such mark may read them all."""
+    for rule in op.rules.values():
+        rule.reads = what
 
 
 def forget_unread(inputs: Sequence[Tensor]) -> None:

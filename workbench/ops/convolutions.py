@@ -97,15 +97,16 @@ def _convolve(x: Array, filters: Array, sliding: Sliding) -> Array:
 
 
 @_convolve.gradient("x")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, filters: Tensor, sliding: Sliding) -> Tensor:
     return _input_gradient(g, filters, shape_of(x), sliding)
 
 
 @_convolve.gradient("filters")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, filters: Tensor, sliding: Sliding) -> Tensor:
     return _filter_gradient(x, g, shape_of(filters), sliding)
+
+
+reads_only("inputs", _convolve)
 
 
 def _input_shape(y: Shape, filters: Shape, shape: Shape, sliding: Sliding) -> Shape:

@@ -40,15 +40,16 @@ def multiply(x: Array, y: Array) -> Array:
 
 
 @multiply.gradient("x")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return g * y
 
 
 @multiply.gradient("y")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return g * x
+
+
+reads_only("inputs", multiply)
 
 
 @primitive

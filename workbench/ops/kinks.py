@@ -139,9 +139,11 @@ def relu(x: Array) -> Array:
 
 
 @relu.gradient("x")
-@reads_only("out")
 def _(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return only_where(out > 0, g)
+
+
+reads_only("out", relu)
 
 
 @primitive

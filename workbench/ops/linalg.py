@@ -66,17 +66,18 @@ def _summed_for(share: Tensor, matrix: Tensor, x: Tensor) -> Tensor:
 
 
 @matmul.gradient("a")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     g, left, right = _as_matrices(g, a, b)
     return _summed_for(g @ (transpose(right) if right.ndim == 2 else matrix_transpose(right)), left, a)
 
 
 @matmul.gradient("b")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     g, left, right = _as_matrices(g, a, b)
     return _summed_for(_outer_products(left, g) if right.ndim == 2 else matrix_transpose(left) @ g, right, b)
+
+
+reads_only("inputs", matmul)
 
 
 @adds_up

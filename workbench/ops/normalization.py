@@ -39,15 +39,16 @@ def _add_along(x: Array, bias: Array, axis: int) -> Array:
 
 
 @_add_along.gradient("x")
-@reads_only("shapes")
 def _(g: Tensor, out: Tensor, x: Tensor, bias: Tensor, axis: int) -> Tensor:
     return g
 
 
 @_add_along.gradient("bias")
-@reads_only("shapes")
 def _(g: Tensor, out: Tensor, x: Tensor, bias: Tensor, axis: int) -> Tensor:
     return reduce_sum(g, [0, *range(2, x.ndim)]) if axis == 1 else sum_like(g, bias)
+
+
+reads_only("shapes", _add_along)
 
 
 def _check_channels(channels: Size, owner: str, **vectors: Shape) -> None:
@@ -153,9 +154,11 @@ def _unit_rows(x: Array, centre: bool, epsilon: float) -> Array:
 
 
 @_unit_rows.gradient("x")
-@reads_only("inputs")
 def _(g: Tensor, out: Tensor, x: Tensor, centre: bool, epsilon: float) -> Tensor:
     return _unit_rows_share(g, x, centre, epsilon)
+
+
+reads_only("inputs", _unit_rows)
 
 
 @primitive(shape=_rows_shape)

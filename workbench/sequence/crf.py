@@ -47,10 +47,8 @@ def _steps_shape(lengths: Shape, padded: Shape, name: str) -> Shape:
 @primitive(shape=_steps_shape, dtype=lambda **_: np.dtype(bool))
 def _real_steps(lengths: Indices, padded: Fixed, name: str) -> Array:
     """Which steps are not padding, as [batch, time]."""
-    if (
-        not known_within(lengths, 0, padded.shape[1] + 1)
-        and (wrong := (lengths < 0) | (lengths > padded.shape[1])).any()
-    ):
+    surely_fit = known_within(lengths, 0, padded.shape[1] + 1)
+    if not surely_fit and (wrong := (lengths < 0) | (lengths > padded.shape[1])).any():
         row = int(wrong.argmax())
         raise ValueError(
             f"lengths[{row}] is {int(lengths[row])}, but it must be from 0 to the {padded.shape[1]} steps of {name}"
@@ -124,10 +122,9 @@ def _forward_scores(inputs: Array, transitions: Array) -> Array:
 
 @_forward_scores.gradient()
 def _(g: Tensor, out: Tensor, inputs: Tensor, transitions: Tensor) -> list[Tensor]:
-    flat = _forward_shares(cast(g, inputs.dtype), out, transitions)
-    return list(
-        map(reshape_like, cut_into(flat, [count_cells(inputs), count_cells(transitions)], 0), [inputs, transitions])
-    )
+    flat = _forward_shares(cast(g, inputs.dtype), out, transitions)  # see `_plain_shares`
+    marginals, moves = cut_into(flat, [count_cells(inputs), count_cells(transitions)], 0)
+    return [reshape_like(marginals, inputs), reshape_like(moves, transitions)]
 
 
 def _plain_shares(g: Tensor, totals: Tensor, transitions: Tensor) -> Tensor:
