@@ -34,7 +34,7 @@ def in_pieces(work: Callable[..., object], *arrays: Array, blocks: float = 1 / 4
         return
     # Threads take turns at Python's lock between NumPy's calls, so they do better on few and large pieces.
     threads = max(1, min(thread_count(first), first.nbytes // (block // 2)))
-    count = math.ceil(first.nbytes / (block * (blocks if threads == 1 else max(blocks, 1)) * threads)) * threads
+    count = math.ceil(first.nbytes / (block * (blocks if threads == 1 else max(blocks, 2)) * threads)) * threads
     cuts = sorted({k * len(first) // count for k in range(count + 1)})
 
     def run(pieces: Sequence[tuple[int, int]]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.backend import Array, backend
 from workbench.kernels.blocks import as_rows, block_bytes, copy_runs, in_pieces
-from workbench.kernels.threads import shared_out
+from workbench.kernels.threads import shared_out, thread_count
 from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, patch_view, taps
 
@@ -106,7 +106,8 @@ def input_gradient(g: Array, filters: Array, shape: tuple[int, ...], window: Win
 def _places(like: Array, shape: tuple[int, ...], window: Window) -> list[Place]:
     """Blocks of several whole images, or of some rows of one, for an input of this shape."""
     height, *across = window.output_sizes(shape)
-    rows = max(1, block_bytes(like) // (math.prod([*across, *window.kernel, shape[-1]]) * like.itemsize))
+    room = block_bytes(like) * min(thread_count(like), 2)  # threads do better on fewer, larger blocks
+    rows = max(1, room // (math.prod([*across, *window.kernel, shape[-1]]) * like.itemsize))
     images = max(1, rows // height)
     rows = math.ceil(height / max(1, round(height / rows)))  # blocks of even size
     return [

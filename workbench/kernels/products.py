@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.backend import Array, on_gpu
-from workbench.kernels.threads import shared_out
+from workbench.kernels.threads import shared_out, thread_count
 
-_SHARE = 1 << 23  # multiplications, which are worth waking a thread for
+_SHARE = 12_000_000  # multiplications, which are worth waking a thread for
 
 
 def product(a: Array, b: Array) -> Array:
@@ -18,7 +18,8 @@ def product(a: Array, b: Array) -> Array:
     if rows * inner * columns < 1 << 18 or min(rows, columns) < 8 or a.dtype != b.dtype or a.dtype.char not in "fd":
         return a @ b
     out, longer = np.empty((rows, columns), a.dtype), max(rows, columns)
-    step = -(-_SHARE * longer // (16 * rows * inner * columns)) * 16
+    count = max(1, min(thread_count(a), rows * inner * columns // _SHARE, longer // 16))
+    step = -(-longer // (16 * count)) * 16  # BLAS works on strips, and a ragged one is slower
 
     def work(starts: Sequence[int]) -> None:
         part = slice(starts[0], starts[-1] + step)
@@ -27,5 +28,5 @@ def product(a: Array, b: Array) -> Array:
         else:
             np.matmul(a, b[:, part], out=out[:, part])
 
-    shared_out(work, range(0, longer, step), like=a)
+    shared_out(work, range(0, longer, step), like=max(a, b, out, key=np.size))
     return out
