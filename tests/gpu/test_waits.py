@@ -58,16 +58,9 @@ def test_bounds_that_are_too_wide_or_unknown_are_not_trusted(cupy):
         wb.gather(wb.ones([300]), wb.cast(wb.tensor([200]), "int8"))
 
 
-def test_an_array_of_the_users_is_looked_at_each_time(cupy):
-    x, ids = wb.ones([3]), cupy.asarray([0, 1])
-    wb.gather(x, ids)
-    ids += 5
-    with pytest.raises(IndexError):
-        wb.gather(x, ids)
-
-
-def test_a_variable_of_indices_is_checked_as_it_is_now(cupy):
-    x, ids = wb.ones([3]), wb.Variable([0, 1])
+@pytest.mark.parametrize("kind", ["a CuPy array", "a variable"])
+def test_indices_that_can_change_are_checked_as_they_are_now(cupy, kind):
+    x, ids = wb.ones([3]), (wb.Variable if kind == "a variable" else cupy.asarray)([0, 1])
     wb.gather(x, ids)
     ids += 2
     with pytest.raises(IndexError):

@@ -1,7 +1,7 @@
 """Attention, a tile of the scores at a time. A tile is some queries of some heads, against all the keys they see.
 
 Each of its rows is whole, so its softmax is the ordinary one. The backward pass keeps nothing from the forward pass: it
-computes each tile again. q, k and v are all float32 or all float64. The plain twin is in `ops/attending.py`.
+computes each tile again. q, k and v are all float32 or all float64. The plain form is in `ops/attending.py`.
 """
 
 import itertools

@@ -48,14 +48,14 @@ def _by_lines(x: Array, filters: Array, window: Window) -> Array:
     side_by_side = np.moveaxis(filters, 0, -2).reshape(1, *filters.shape[1:-1], lines * outputs)
     one_line = window._replace(kernel=(1, *window.kernel[1:]), pads=((0, 0), *window.pads[1:]))
 
-    def piece(y: Array, x: Array) -> None:
+    def piece(x: Array, y: Array) -> None:
         for line, part in enumerate(np.split(correlate(x, side_by_side, one_line), lines, -1)):
             shift = line * window.rates[0] - window.pads[0][0]
             read = part[:, max(shift, 0) : max(y.shape[1] + shift, 0)]
             y[:, max(-shift, 0) :][:, : read.shape[1]] += copy_runs(np.empty(read.shape, y.dtype), read)
 
     y = np.zeros((len(x), *window.output_sizes(x.shape), outputs), x.dtype)
-    in_pieces(piece, y, x, blocks=1 / lines)
+    in_pieces(piece, x, y, blocks=1 / 2)
     return y
 
 
