@@ -4,6 +4,7 @@ import nbformat
 import numpy as np
 import pytest
 
+import workbench as wb
 from tests.lessons.running import Run
 from tools.refresh_lessons import lessons
 
@@ -15,3 +16,12 @@ def test_with_a_gpu_the_lesson_measures_both_devices(pytestconfig):
     assert list(run.gradients) == list(run.measured) == list(run.steps) == ["cpu", "gpu"]
     np.testing.assert_allclose(run.gradients["gpu"], run.gradients["cpu"], rtol=1e-9)
     assert set(run.wins) <= set(run.sides)
+
+
+def test_the_source_of_a_routine_comes_with_its_kernel():
+    pytest.importorskip("pygments")
+    (_, array_form), (heading, kernel) = wb.viz.source(wb.kernels.gelu.gelu).sections
+    assert "def gelu(" in array_form
+    assert heading == "gelu, as a CUDA kernel"
+    assert kernel.startswith("KERNEL gelu(")
+    assert kernel.count("KERNEL") == 1

@@ -46,6 +46,9 @@ def same_values(result: Array, *sources: Array) -> Array:
 
 
 def known_within(array: Array, least: float, size: int) -> bool:
+    """Whether all cells are sure to be from `least` to size - 1. On the CPU, looking costs no wait."""
+    if isinstance(array, np.ndarray):
+        return not array.size or (least <= int(array.min()) and int(array.max()) < size)
     known = _bounds.get(id(array))
     return known is not None and least <= known[0] and known[1] < size
 

@@ -37,9 +37,8 @@ def shared_out(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], 
     try:
         _give_blas(1)  # here first: threadpoolctl lets only the thread that began change it back
         count = min(len(items), cores)
-        return _side_by_side(
-            work, [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]
-        )
+        runs = [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]
+        return _side_by_side(work, runs)
     finally:
         _give_blas(cores)
         _in_use.release()

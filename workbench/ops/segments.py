@@ -6,6 +6,7 @@ from typing import Any
 from workbench.backend import Array, backend
 from workbench.core import IndexTensor, Indices, Tensor, composite, dtypes, primitive
 from workbench.core.basics import cast, ones_like
+from workbench.core.bounds import known_within
 from workbench.core.precision import adds_up, widened
 from workbench.core.shapes import Shape, check_rank, shapes_differ, whole
 from workbench.kernels.scatter import add_rows, extreme_rows
@@ -24,10 +25,12 @@ def _segments_shape(data: Shape, ids: Shape, num_segments: int, **_: Any) -> Sha
 
 def _by_segment(kernel: Any, data: Array, ids: Array, count: int, *options: Any) -> Array:
     """Run a kernel on the rows. Those with a negative id go to one more segment, which is then dropped."""
+    row, flat = data.shape[ids.ndim :], ids.ravel().astype("int64", copy=False)
+    rows = data.reshape(ids.size, math.prod(row))
+    if known_within(ids, 0, count):
+        return kernel(rows, flat, count, *options).reshape(count, *row)
     check_range(ids, count, "ids", "the result, by num_segments,", least=None)
-    row = data.shape[ids.ndim :]
-    shifted = backend(ids).maximum(ids.ravel().astype("int64") + 1, 0)
-    return kernel(data.reshape(ids.size, math.prod(row)), shifted, count + 1, *options)[1:].reshape(count, *row)
+    return kernel(rows, backend(ids).maximum(flat + 1, 0), count + 1, *options)[1:].reshape(count, *row)
 
 
 def _spread(by_segment: Tensor, ids: Tensor) -> Tensor:

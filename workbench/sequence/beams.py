@@ -194,9 +194,12 @@ def _next_beams(
     if verdict == NOT_A_NUMBER:
         raise ValueError("step gave NaN or +inf as a logit of a beam that has not finished")
     within(fields[0], vocabulary)
-    halves = [Beams(*(wrap(same_values(field[:, part], field)) for field in fields)) for part in np.s_[:width, width:]]
+    parts = np.s_[:width, width:]
     if watching([logits, beams.log_probs]):
-        halves = [_with_history(children, beams, logits, penalty, masked) for children in halves]
+        children = _with_history(Beams(*map(wrap, fields)), beams, logits, penalty, masked)
+        halves = [Beams(*(field[:, part] for field in children)) for part in parts]
+    else:
+        halves = [Beams(*(wrap(same_values(field[:, part], field)) for field in fields)) for part in parts]
     return halves[0], halves[1], bool(verdict == ALL_FINISHED)
 
 
@@ -209,13 +212,11 @@ def _with_history(children: Beams, beams: Beams, logits: Tensor, penalty: float,
     total = _sum_exp(logits, peak)
     peak, total = (take_along_axis(reshape(t, [batch, width]), parents) for t in (peak, total))
     cell = below(parents * vocabulary + children.tokens, width * vocabulary)
-    added = (
-        take_along_axis(reshape(logits, [batch, width * vocabulary]), cell) - peak - log(where(total == 0, 1, total))
-    )
+    chosen = take_along_axis(reshape(logits, [batch, width * vocabulary]), cell)
+    added = chosen - peak - log(where(total == 0, 1, total))
     added = where(take_along_axis(beams.finished, parents), 0, added) if masked else added
-    log_probs = take_along_axis(beams.log_probs, parents) + where(
-        is_finite(children.log_probs), added, children.log_probs
-    )
+    added = where(is_finite(children.log_probs), added, children.log_probs)
+    log_probs = take_along_axis(beams.log_probs, parents) + added
     scores = log_probs / cast(((5 + children.lengths) / 6) ** penalty, log_probs.dtype)
     return children._replace(log_probs=log_probs, scores=scores)
 
