@@ -70,5 +70,5 @@ def _kernels() -> tuple[str, list[str]]:
     failed = []
     for name, array_form in sorted(array_forms.items()):
         if found := next(filter(None, (fault(name, array_form, dtype) for dtype in dtypes_of(name))), None):
-            failed.append(f"The GPU kernel {name} {found}. Its slower array form is used instead.")
+            failed.append(found)
     return f"{len(array_forms) - len(failed)} of {len(array_forms)} agree with their NumPy forms", failed

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend import Array, device_of, memory_bytes
+from workbench.backend import Array, backend, device_of, memory_bytes
 from workbench.kernels.threads import shared_out, thread_count
 
 if sys.platform == "linux":
@@ -80,3 +80,8 @@ def copy_runs(target: Array, source: Array) -> Array:
             bulk = "complex128"
     target.view(bulk)[...] = source.view(bulk)
     return target
+
+
+def packed(x: Array) -> Array:
+    """A contiguous copy, made by `copy_runs`."""
+    return copy_runs(backend(x).empty(x.shape, x.dtype), x)

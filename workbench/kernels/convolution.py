@@ -13,7 +13,7 @@ from operator import add, itemgetter
 import numpy as np
 
 from workbench.backend import Array, backend
-from workbench.kernels.blocks import as_rows, block_bytes, copy_runs, in_pieces
+from workbench.kernels.blocks import as_rows, block_bytes, copy_runs, in_pieces, packed
 from workbench.kernels.threads import shared_out, thread_count
 from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, patch_view, taps
@@ -52,7 +52,7 @@ def _by_lines(x: Array, filters: Array, window: Window) -> Array:
         for line, part in enumerate(np.split(correlate(x, side_by_side, one_line), lines, -1)):
             shift = line * window.rates[0] - window.pads[0][0]
             read = part[:, max(shift, 0) : max(y.shape[1] + shift, 0)]
-            y[:, max(-shift, 0) :][:, : read.shape[1]] += copy_runs(np.empty(read.shape, y.dtype), read)
+            y[:, max(-shift, 0) :][:, : read.shape[1]] += packed(read)
 
     y = np.zeros((len(x), *window.output_sizes(x.shape), outputs), x.dtype)
     in_pieces(piece, x, y, blocks=1 / 2)

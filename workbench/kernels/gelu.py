@@ -59,7 +59,7 @@ def gelu_gradient(g: Array, x: Array, y: Array, approximate: bool) -> Array:
 
 
 def _polynomial(x: Array, terms: Sequence[float]) -> Array:
-    """terms[0] + terms[1] * x + ..., by Horner's rule. It may overwrite x."""
+    """terms[0] + terms[1] * x + ..., by Horner's rule. With two terms, the result takes x's place."""
     total = backend(x).multiply(x, terms[-1], out=x if len(terms) == 2 else None)
     for term in terms[-2:0:-1]:
         total += term

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.arithmetic import zero_unless
-from workbench.kernels.blocks import copy_runs, in_pieces
+from workbench.kernels.blocks import copy_runs, in_pieces, packed
 from workbench.kernels.twins import has_twin
 from workbench.kernels.windows import Window, padded, patch_view, taps
 
@@ -26,7 +26,7 @@ def max_pool(x: Array, window: Window) -> Array:
         first, *others = _taps(x, window, _below_all(x))
         copy_runs(best, first)
         for tap in others:
-            backend(x).maximum(best, _contiguous(tap), out=best)
+            backend(x).maximum(best, packed(tap), out=best)
 
     out = backend(x).empty((len(x), *window.output_sizes(x.shape), x.shape[-1]), x.dtype)
     in_pieces(piece, x, out, blocks=1)
@@ -62,17 +62,13 @@ def _winners(x: Array, pooled: Array, window: Window) -> Iterator[Array]:
     has_padding, undecided = window.padded_shape(x.shape) != x.shape, xp.ones(pooled.shape, bool)
     has_nan = on_gpu(x) or (pooled != pooled).any()
     is_real = _taps(xp.ones((1, *x.shape[1:-1], 1), bool), window, False) if has_padding else []
-    for number, tap in enumerate(map(_contiguous, _taps(x, window, _below_all(x)))):
+    for number, tap in enumerate(map(packed, _taps(x, window, _below_all(x)))):
         wins = tap == pooled
         if has_nan:
             wins |= tap != tap
         wins &= undecided & is_real[number] if has_padding else undecided
         undecided ^= wins
         yield wins
-
-
-def _contiguous(x: Array) -> Array:
-    return copy_runs(backend(x).empty(x.shape, x.dtype), x)
 
 
 def max_pool_sources(x: Array, pooled: Array, window: Window) -> Array:

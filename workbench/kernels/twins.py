@@ -41,6 +41,6 @@ def trusted_twin(name: str, dtype: np.dtype[Any]) -> Callable[..., Any] | None:
     if dtype not in dtypes_of(name):
         return None
     if found := fault(name, array_forms[name], dtype):
-        warnings.warn(f"The GPU kernel {name} {found}. Its slower array form is used instead.", stacklevel=2)
+        warnings.warn(found, stacklevel=2)
         return None
     return twin_of(name)

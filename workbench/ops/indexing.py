@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench.backend import Array, backend
 from workbench.core import Fixed, IndexTensor, Indices, MaskTensor, Tensor, composite, dtypes, primitive, static_shape
-from workbench.core.bounds import keep_bounds, known_within, within
+from workbench.core.bounds import keep_bounds, same_values, within
 from workbench.core.conversion import own, to_tensors
 from workbench.core.parameters import Input, Role
 from workbench.core.precision import adds_up
@@ -147,9 +147,9 @@ def _depth(indices: Tensor, rank: int) -> int:
 def _flat_index(indices: Indices, sizes: Shape) -> Array:
     flat = backend(indices).zeros(indices.shape[:-1], "int64")
     for axis, size in enumerate(sizes):
-        if not known_within(indices, 0, size):
-            check_range(indices[..., axis], size, f"coordinate {axis} of indices", f"axis {axis}")
-        flat = flat * size + indices[..., axis].astype("int64")
+        coordinate = same_values(indices[..., axis], indices)
+        check_range(coordinate, size, f"coordinate {axis} of indices", f"axis {axis}")
+        flat = flat * size + coordinate.astype("int64")
     return within(flat, math.prod(sizes))
 
 

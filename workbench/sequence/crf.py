@@ -65,9 +65,10 @@ def _tags_shape(tags: Shape, real: Shape, count: int) -> Shape:
 @primitive(shape=_tags_shape, dtype=dtypes.index)
 def _checked_tags(tags: Indices, real: Mask, count: int) -> Array:
     """The tags with 0 for padding, which may hold anything."""
+    unpadded = tags * real
     if not known_within(tags, 0, count):
-        check_range(tags * real, count, "tags", "the set of tags")
-    return within((tags * real).astype("int64"), count)
+        check_range(unpadded, count, "tags", "the set of tags")
+    return within(unpadded.astype("int64"), count)
 
 
 def _check_transitions(transitions: Shape, count: Any) -> None:

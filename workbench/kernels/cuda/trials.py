@@ -32,7 +32,12 @@ def twin_of(name: str) -> Callable[..., Any]:
 
 
 def fault(name: str, array_form: Callable[..., Any], dtype: np.dtype[Any]) -> str | None:
-    """How the twin, on the GPU, falls short of the array form on the CPU; or None."""
+    """What to tell the user if the twin, on the GPU, falls short of the array form on the CPU; or None."""
+    found = _shortfall(name, array_form, dtype)
+    return found and f"The GPU kernel {name} {found}. Its slower array form is used instead."
+
+
+def _shortfall(name: str, array_form: Callable[..., Any], dtype: np.dtype[Any]) -> str | None:
     for arguments in _Draws(dtype).trials(name):
         try:
             found = twin_of(name)(*[move(x, "gpu") if type(x) is np.ndarray else x for x in copy.deepcopy(arguments)])
