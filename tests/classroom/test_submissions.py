@@ -148,7 +148,7 @@ def tar_link(name):
         ("in.tgz", tarred({tar_link("key.py"): ""}), "key.py is a link"),
         ("in.zip", zipped({"a_1001_1_a.py": "", "b_1002_2_a.py": ""}), "in.zip holds the work of several students"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: "archive" if isinstance(value, bytes) else str(value)[:20],  # its bytes hold the time of day
 )
 @pytest.mark.parametrize("inside_a_students_zip", [False, True])
 def test_a_bad_zip_is_refused_by_name_and_the_rest_are_kept(
