@@ -1,8 +1,12 @@
 """Work that is shared among threads gives what one thread gives, and leaves BLAS as it was."""
 
+import contextlib
+import gc
 import multiprocessing
 import sys
 import threading
+import time
+import weakref
 
 import numpy as np
 import pytest
@@ -47,6 +51,7 @@ def train(optimizer):
 WORK = {
     "convolution": lambda: slopes(lambda x, w: wb.convolution(x, w, "SAME"), (5, 9, 8, 4), (3, 3, 4, 6)),
     "strided": lambda: slopes(lambda x, w: wb.convolution(x, w, "SAME", 2), (5, 19, 8, 3), (3, 3, 3, 6)),
+    "one channel": lambda: slopes(lambda x, w: wb.convolution(x, w, "SAME", 2), (9, 19, 8, 1), (3, 5, 1, 6)),
     "dilated": lambda: slopes(lambda x, w: wb.convolution(x, w, "SAME", 1, 2), (2, 19, 8, 5), (3, 3, 5, 2)),
     "pooling": lambda: slopes(lambda x: wb.max_pool(wb.relu(x), 3, "SAME", 2), (7, 9, 8, 4)),
     "attention": lambda: slopes(lambda *x: wb.attention(*x, causal=True), (3, 4, 70, 8), (3, 2, 70, 8), (3, 2, 70, 8)),
@@ -63,8 +68,8 @@ WORK = {
 @pytest.mark.parametrize("count", [2, 5, 16])
 @pytest.mark.parametrize("name", WORK)
 def test_the_number_of_threads_changes_only_rounding(cores, name, count, monkeypatch):
-    expected, submit, shared = WORK[name](), threads._pool().submit, []
-    monkeypatch.setattr(threads._pool(), "submit", lambda *job: shared.append(job) or submit(*job))
+    expected, sender_to, shared = WORK[name](), threads._sender_to, []
+    monkeypatch.setattr(threads, "_sender_to", lambda number: shared.append(number) or sender_to(number))
     cores(count)
     for found, alone in zip(leaves(WORK[name]()), leaves(expected), strict=True):
         assert_close(found, alone, 1e-3 if found.dtype == "float16" else 1e-12)
@@ -79,13 +84,50 @@ def test_an_error_in_another_thread_arrives_and_spoils_nothing(cores):
     assert threads.shared_out(sum, range(6), HERE) == [1, 5, 9]
 
 
-def test_work_goes_on_when_no_thread_can_be_had(cores):
-    cores(3)
-    threads._pool().shutdown()  # as Python does once the main thread has ended
+def test_an_error_lets_go_of_the_arrays_at_once(cores):
+    arrays = []
+
+    def work(run):
+        arrays.append(weakref.ref(array := np.zeros(3)))
+        raise MemoryError(array.size)
+
+    cores(2)
+    gc.disable()
     try:
-        assert threads.shared_out(sum, range(6), HERE) == [1, 5, 9]
+        with contextlib.suppress(MemoryError):
+            threads.shared_out(work, [0, 1], HERE)
+        assert not any(alive() is not None for alive in arrays)
     finally:
-        threads._pool.cache_clear()
+        gc.enable()
+    assert arrays
+
+
+def test_an_interrupt_waits_for_the_thread_that_is_at_work(cores):
+    begun, ended = threading.Event(), []
+
+    def work(run):
+        if run == [0]:
+            begun.wait(60)
+            raise KeyboardInterrupt
+        begun.set()
+        time.sleep(0.05)
+        ended.append(run)
+
+    cores(2)
+    with pytest.raises(KeyboardInterrupt):
+        threads.shared_out(work, [0, 1], HERE)
+    assert ended == [[1]]
+    assert threads.thread_count(HERE) == 2
+
+
+def test_work_goes_on_when_no_thread_can_be_had(cores, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    cores(3)
+    monkeypatch.setattr(threads, "_sender_to", threads._sender_to.__wrapped__)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert threads.shared_out(sum, range(6), HERE) == [1, 5, 9]
 
 
 def test_the_users_own_threads_may_all_ask_at_once(cores):

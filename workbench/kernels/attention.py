@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import block_bytes
 from workbench.kernels.exponentials import softmax_gradient, softmax_of_visible
-from workbench.kernels.threads import shared_out
+from workbench.kernels.threads import shared_out, thread_count
 
 Tile = tuple[slice, ...]  # of the axes [..., heads of k, queries' heads for each, queries]
 
@@ -106,6 +106,9 @@ def _cut(rows: tuple[int, ...], k: Array) -> list[Tile]:
     run = rows[-1] if on_gpu(k) else min(max(keys // 4, 32), 64)
     row_bytes = max(keys, 1) * k.itemsize
     room = max(1, min(max(block_bytes(k) // 2 // row_bytes, run), _MOST_BYTES // row_bytes))
+    if (threads := thread_count(k)) > 1:  # a tile for each, unless that makes them mostly Python
+        share, least = math.prod(rows[:-1]) * run // threads, block_bytes(k) // 8 // row_bytes
+        room = min(room, max(share, least, 1))
     cuts: list[list[slice]] = []
     for size in reversed(rows):
         step = max(1, min(size, room, size if cuts else run))

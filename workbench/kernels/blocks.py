@@ -3,13 +3,12 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from workbench.backend import Array, backend, device_of, memory_bytes
-from workbench.kernels.threads import shared_out, thread_count
+from workbench.kernels.threads import even_cuts, shared_out, thread_count
 
 if sys.platform == "linux":
     # glibc hands freed memory back to the system once it has twice the largest block that it ever freed, so each step
@@ -35,16 +34,15 @@ def in_pieces(work: Callable[..., object], *arrays: Array, blocks: float = 1 / 4
     # Threads take turns at Python's lock between NumPy's calls, so they do better on few and large pieces.
     threads = max(1, min(thread_count(first), first.nbytes // (block // 2)))
     count = math.ceil(first.nbytes / (block * (blocks if threads == 1 else max(blocks, 2)) * threads)) * threads
-    cuts = sorted({k * len(first) // count for k in range(count + 1)})
 
-    def run(pieces: Sequence[tuple[int, int]]) -> None:
-        for start, stop in pieces:
-            work(*[array[start:stop] for array in arrays])
+    def run(cuts: Sequence[slice]) -> None:
+        for cut in cuts:
+            work(*[array[cut] for array in arrays])
 
     if threads == 1:
-        run(list(pairwise(cuts)))
+        run(even_cuts(len(first), count))
     else:
-        shared_out(run, list(pairwise(cuts)), like=first)
+        shared_out(run, even_cuts(len(first), count), like=first)
 
 
 def cellwise(function: Callable[..., Array], /, *arrays: Array, **settings: Any) -> Array:

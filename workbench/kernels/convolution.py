@@ -7,16 +7,16 @@ still large enough for the matrix product to run at full speed.
 import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import chain, groupby
+from itertools import chain, groupby, product
 from operator import add, itemgetter
 
 import numpy as np
 
-from workbench.backend import Array, backend
+from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import as_rows, block_bytes, copy_runs, in_pieces, packed
-from workbench.kernels.threads import shared_out, thread_count
+from workbench.kernels.threads import even_cuts, shared_out, thread_count
 from workbench.kernels.twins import has_twin
-from workbench.kernels.windows import Window, patch_view, taps
+from workbench.kernels.windows import Window, patch_view
 
 Place = tuple[slice, slice]  # some images, and some rows of their output
 
@@ -36,7 +36,7 @@ def correlate(x: Array, filters: Array, window: Window) -> Array:
             xp.matmul(rows, matrix, out=as_rows(y[place]))
 
     if y.size and filters.size:
-        shared_out(work, _places(x, x.shape, window), like=x)
+        shared_out(work, _places(x, y.shape[:-1], len(matrix)), like=x)
     return y
 
 
@@ -65,11 +65,12 @@ def filter_gradient(x: Array, g: Array, window: Window) -> Array:
     xp, shape = backend(x), (*window.kernel, x.shape[-1], g.shape[-1])
 
     def work(places: Sequence[Place]) -> Array:
-        return sum(rows.T @ as_rows(xp.ascontiguousarray(g[place])) for place, rows in _patch_rows(x, window, places))
+        blocks = _patch_rows(x, window, places)  # for a small result, `@` would keep the other threads waiting
+        return sum(rows.T.dot(as_rows(xp.ascontiguousarray(g[place]))) for place, rows in blocks)
 
     if not (g.size and math.prod(shape)):
         return xp.zeros(shape, x.dtype)
-    return reduce(add, shared_out(work, _places(x, x.shape, window), like=x)).reshape(shape)
+    return reduce(add, shared_out(work, _places(x, g.shape[:-1], math.prod(shape[:-1])), like=x)).reshape(shape)
 
 
 @has_twin
@@ -85,17 +86,20 @@ def input_gradient(g: Array, filters: Array, shape: tuple[int, ...], window: Win
         flipped = filters[(slice(None, None, -1),) * len(window.kernel)].swapaxes(-1, -2)
         return correlate(g, flipped, window._replace(pads=rest))
     total = xp.zeros(window.padded_shape(shape), g.dtype)
-    targets, places = patch_view(total, window, g.shape[1:-1]), _places(g, shape, window)
-    matrices = xp.ascontiguousarray(filters.swapaxes(-1, -2)).reshape(-1, outputs, channels)
+    # A stride's worth of neighbouring taps never meet the same cell twice, so they are added at once.
+    joined = window.strides[-1] if window.rates[-1] == 1 and channels > 1 else 1
+    *lines, last = window.kernel
+    bunches = list(product(*map(range, lines), [slice(k, k + joined) for k in range(0, last, joined)]))
+    targets, filters = patch_view(total, window, g.shape[1:-1]), xp.ascontiguousarray(filters)
+    # A block holds every tap's share if there is one channel, and otherwise g, one share and its target.
+    places = _places(g, g.shape[:-1], len(bunches) if channels == 1 else outputs + 2 * joined * channels)
 
     def add_shares(place: Place) -> None:
         rows = as_rows(xp.ascontiguousarray(g[place]))
         # With one channel, a tap alone would be a mere matrix times a vector: one product serves them all.
-        store = xp.empty((len(rows), channels), g.dtype)
-        shares = (
-            matrices[..., 0] @ rows.T if channels == 1 else (xp.matmul(rows, matrix, out=store) for matrix in matrices)
-        )
-        for target, share in zip(taps(targets[place], window), shares, strict=True):
+        shares = as_rows(filters) @ rows.T if channels == 1 else (rows @ as_rows(filters[b]).T for b in bunches)
+        for bunch, share in zip(bunches, shares, strict=True):
+            target = targets[place][(..., *bunch, slice(None))]
             target += share.reshape(target.shape)
 
     by_image = [list(same) for _, same in groupby(places, itemgetter(0))]  # two threads must not add to one image
@@ -103,18 +107,14 @@ def input_gradient(g: Array, filters: Array, shape: tuple[int, ...], window: Win
     return total[window.inside(shape)]
 
 
-def _places(like: Array, shape: tuple[int, ...], window: Window) -> list[Place]:
-    """Blocks of several whole images, or of some rows of one, for an input of this shape."""
-    height, *across = window.output_sizes(shape)
-    room = block_bytes(like) * min(thread_count(like), 2)  # threads do better on fewer, larger blocks
-    rows = max(1, room // (math.prod([*across, *window.kernel, shape[-1]]) * like.itemsize))
-    images = max(1, rows // height)
-    rows = math.ceil(height / max(1, round(height / rows)))  # blocks of even size
-    return [
-        (slice(image, min(image + images, shape[0])), slice(row, min(row + rows, height)))
-        for image in range(0, shape[0], images)
-        for row in range(0, height, rows)
-    ]
+def _places(like: Array, positions: tuple[int, ...], cells: int) -> list[Place]:
+    """Blocks of several whole images, or of some rows of one, if each position of the output needs so many cells."""
+    batch, height, *across = positions
+    threads, room = thread_count(like), block_bytes(like) * (1 if on_gpu(like) else 2)  # a block is read only once
+    rows = max(1, room // (math.prod([*across, cells]) * like.itemsize))
+    fewest = math.ceil(batch / max(1, rows // height))
+    count = 1 if fewest == 1 else math.ceil(fewest / threads) * threads  # as many for each thread
+    return list(product(even_cuts(batch, count), even_cuts(height, max(1, round(height / rows)))))
 
 
 def _patch_rows(x: Array, window: Window, places: Sequence[Place]) -> Iterator[tuple[Place, Array]]:

@@ -1,5 +1,6 @@
 """The product of two matrices."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from workbench.backend import Array, on_gpu
 from workbench.kernels.threads import shared_out, thread_count
 
-_SHARE = 12_000_000  # multiplications, which are worth waking a thread for
+# Threads are woken one after another, so n of them pay only from n * n times this many multiplications.
+_SHARE = 2_000_000
 
 
 def product(a: Array, b: Array) -> Array:
@@ -18,7 +20,7 @@ def product(a: Array, b: Array) -> Array:
     if rows * inner * columns < 1 << 18 or min(rows, columns) < 8 or a.dtype != b.dtype or a.dtype.char not in "fd":
         return a @ b
     out, longer = np.empty((rows, columns), a.dtype), max(rows, columns)
-    count = max(1, min(thread_count(a), rows * inner * columns // _SHARE, longer // 16))
+    count = max(1, min(thread_count(a), math.isqrt(rows * inner * columns // _SHARE), longer // 16))
     step = -(-longer // (16 * count)) * 16  # BLAS works on strips, and a ragged one is slower
 
     def work(starts: Sequence[int]) -> None:

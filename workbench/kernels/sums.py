@@ -36,10 +36,19 @@ def row_sums(x: Array) -> Array:
 
 
 def row_maxima(x: Array) -> Array:
-    """`x.max(-1, keepdims=True)`. `reduceat` spends half as long on starting each row."""
+    """`x.max(-1, keepdims=True)`."""
     if not (isinstance(x, np.ndarray) and x.flags.c_contiguous and x.size):
         return x.max(-1, keepdims=True)
-    return np.maximum.reduceat(x.ravel(), np.arange(0, x.size, x.shape[-1])).reshape(*x.shape[:-1], 1)
+    return run_maxima(x, x.shape[-1])
+
+
+def run_maxima(x: Array, width: int) -> Array:
+    """The largest of each run of `width` cells along the rows of a NumPy array. A row's last run may be shorter.
+
+    `reduceat` spends half as long as `max` on starting each run. Only on a vector does it let other threads work.
+    """
+    starts = np.arange(0, x.size, x.shape[-1])[:, None] + np.arange(0, x.shape[-1], width)
+    return np.maximum.reduceat(x.ravel(), starts.ravel()).reshape(*x.shape[:-1], -1)
 
 
 def row_dots(x: Array, y: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import in_pieces
+from workbench.kernels.sums import run_maxima
 from workbench.kernels.twins import has_twin
 
 
@@ -21,19 +22,14 @@ def top_k_indices(x: Array, k: int) -> Array:
     width = min(n // (4 * k), math.isqrt(n // k) * (4 if quick else 1))
     count = n // width
     runs, peaks = x[:, : count * width].reshape(rows, count, width), xp.empty((rows, count), x.dtype)
-    in_pieces(_maxima, runs, peaks, blocks=8)
+    if on_gpu(x) or width <= 32:
+        in_pieces(lambda runs, out: xp.copyto(out, runs.transpose(2, 0, 1).copy().max(0)), runs, peaks, blocks=8)
+    else:
+        in_pieces(lambda x, out: np.copyto(out, run_maxima(x, width)[:, :count]), x, peaks, blocks=8)
     chosen, row = xp.sort(_among_few(peaks, k), axis=1), xp.arange(rows)[:, None]
     candidates = xp.concatenate([runs[row, chosen].reshape(rows, k * width), x[:, count * width :]], axis=1)
     best = (_among_few if quick else top_k_indices)(candidates, k)
     return xp.where(best < k * width, chosen[row, best // width % k], count) * width + best % width
-
-
-def _maxima(runs: Array, out: Array) -> None:
-    rows, count, width = runs.shape
-    if on_gpu(runs) or width <= 32:
-        out[...] = runs.transpose(2, 0, 1).copy().max(0)
-    else:  # which spends half as long on starting each run as `max` does
-        np.maximum.reduceat(runs.reshape(rows, -1), np.arange(count) * width, 1, out=out)
 
 
 def _suits_argmax(x: Array, k: int) -> bool:

@@ -39,7 +39,7 @@ def update(
     new, slots = np.empty(x.size, x.dtype), [slot.ravel() if reuse else slot.flatten() for slot in slots]
     count = 2 + len(slots)
     step = fused(lambda *arrays: rule(np, *arrays, *numbers), count, targets=[count, *range(2, count)])
-    in_pieces(step, x.ravel(), g.ravel(), *slots, new)
+    in_pieces(step, x.ravel(), g.ravel(), *slots, new, blocks=1)
     return [result.reshape(x.shape) for result in (new, *slots)]
 
 
