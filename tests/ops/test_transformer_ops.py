@@ -23,6 +23,24 @@ def test_attention_by_hand():
     assert_close(wb.attention(np.zeros((4, 1, 2)), np.zeros((2, 1, 2)), [[[1]], [[2]]])[:, 0, 0], [1.0, 1, 2, 2])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_shift_of_a_rows_scores_changes_nothing(dtype):
+    """Some rows' exponentials overflow, some are too small to be normal, and some are near each of those edges."""
+    shifts = np.array([0, -20, -23, -85, -101, -104, -730, -800, 66, 69, 87, 88, 708, 709, 800], dtype)[:, None]
+    q, k, v = np.zeros((len(shifts), 2), dtype), ZEROS.astype(dtype), VALUES.astype(dtype)
+    scores, weights = np.array([0, 1, 1], dtype), scipy.special.softmax([0, 1, 1])
+    value, pull_back = wb.vjp(lambda mask: wb.attention(q, k, v, mask), shifts + scores)
+    mean, tolerance = weights @ VALUES[:, 0], 20 * np.finfo(dtype).eps
+    np.testing.assert_allclose(value.numpy(), mean, tolerance)
+    np.testing.assert_allclose(pull_back(None)[0].numpy() / (weights * (VALUES[:, 0] - mean)), 1, tolerance)
+
+
+def test_a_tiny_weight_keeps_its_digits_in_a_row_of_low_scores():
+    zeros, v = np.zeros((2, 1), "float32"), np.float32([[0], [1e37]])
+    found = wb.attention(zeros[:1], zeros, v, np.float32([-20, -105]))
+    np.testing.assert_allclose(found.numpy(), 1e37 * np.exp(-85.0), 1e-6)
+
+
 @pytest.mark.parametrize("mask", [np.zeros(3, bool), np.full(3, -np.inf)])
 def test_a_query_that_sees_nothing_gives_zeros_and_no_gradient(mask):
     value, pull_back = wb.vjp(lambda *xs: wb.attention(*xs, mask), normal(2, 2), normal(3, 2), VALUES)

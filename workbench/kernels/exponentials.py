@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend import Array, backend, device_of, move
+from workbench.backend import Array, backend, on_gpu
 from workbench.kernels.blocks import as_rows, in_pieces
 from workbench.kernels.sums import row_dots, row_maxima, row_sums
 from workbench.kernels.twins import has_twin
@@ -16,6 +16,14 @@ def _peaks(x: Array) -> Array:
     return backend(x).maximum(row_maxima(x), np.finfo(x.dtype).min)
 
 
+def _softmax(x: Array, out: Array) -> Array:
+    """A row of -inf alone is all 0."""
+    xp = backend(x)
+    xp.exp(xp.subtract(x, _peaks(x), out=out), out=out)
+    out /= xp.maximum(row_sums(out), 1)
+    return out
+
+
 @has_twin
 def softmax_of_visible(scores: Array, causal: bool) -> Array:
     """For [..., queries, keys], which it overwrites. With `causal` the last query sees every key, the one before it
@@ -23,20 +31,19 @@ def softmax_of_visible(scores: Array, causal: bool) -> Array:
     """
     xp, height = backend(scores), scores.shape[-2]
     if causal and height > 1:
+        ceiling = _ceiling if on_gpu(scores) else _kept_ceiling
         edge = scores[..., -height:]
-        ceiling = _ceiling(height, edge.shape[-1], edge.dtype)
-        xp.fmin(edge, move(ceiling, device_of(edge)), out=edge)
-    scores -= _peaks(scores)
-    xp.exp(scores, out=scores)
-    scores /= xp.maximum(row_sums(scores), 1)
-    return scores
+        xp.fmin(edge, ceiling(height, edge.shape[-1], edge.dtype, xp), out=edge)
+    return _softmax(scores, out=scores)
 
 
-@lru_cache(8)
-def _ceiling(queries: int, keys: int, dtype: Any) -> Array:
+def _ceiling(queries: int, keys: int, dtype: Any, xp: Any) -> Array:
     """-inf where a key is hidden, and elsewhere NaN, which `fmin` ignores. That is quicker than assigning by a mask."""
-    visible = np.tri(queries, keys, keys - queries, bool)
-    return np.where(visible, np.nan, -np.inf).astype(dtype)
+    visible = xp.arange(keys) <= xp.arange(keys - queries, keys)[:, None]
+    return xp.where(visible, np.nan, -np.inf).astype(dtype)
+
+
+_kept_ceiling = lru_cache(8)(_ceiling)  # only on the CPU, where a tile is a few queries high
 
 
 @has_twin
@@ -57,7 +64,7 @@ def sum_exp(x: Array, peaks: Array) -> Array:
         totals[...] = row_sums(xp.exp(shifted, out=shifted))[:, 0]
 
     totals = xp.empty(len(x), x.dtype)
-    in_pieces(piece, x, peaks, totals)
+    in_pieces(piece, x, peaks, totals, blocks=1)
     return totals
 
 
@@ -80,8 +87,7 @@ def softmax_minus_one_hot(logits: Array, labels: Array) -> Array:
     xp = backend(logits)
 
     def piece(logits: Array, labels: Array, out: Array) -> None:
-        xp.exp(xp.subtract(logits, _peaks(logits), out=out), out=out)
-        out /= xp.maximum(row_sums(out), 1)
+        _softmax(logits, out)
         at_label = xp.arange(len(out)), labels
         out[at_label] *= 0  # a NaN stays one
         out[at_label] = -row_sums(out)[:, 0]

@@ -41,15 +41,16 @@ def gelu_gradient(g: Array, x: Array, y: Array, approximate: bool) -> Array:
 
     def piece(g: Array, x: Array, y: Array, slope: Array) -> None:
         gate = y / x
-        near_zero = xp.square(x, out=slope) < 1e-36
-        xp.copyto(gate, 0.5, where=near_zero)
+        xp.square(x, out=slope)
+        if xp is not np or not slope.min(initial=1) >= 1e-36:  # a NaN may hide an x that is too small to divide by
+            xp.copyto(gate, 0.5, where=slope < 1e-36)
         if approximate:
             _polynomial(slope, (2 * a, 6 * b))
-            slope *= gate
             slope *= 1 - gate
+            slope *= y
         else:
             xp.multiply(xp.exp(slope * -0.5), a / 2, out=slope)
-        slope *= x
+            slope *= x
         slope += gate
         slope *= g
 
