@@ -11,8 +11,8 @@ import workbench as wb
 from tests.checks import assert_close, awkward, windows
 from workbench import backend, nn, sequence  # noqa: F401 (a routine is listed as it is loaded)
 from workbench.backend import move
-from workbench.kernels.cuda import launchers, launching, sliding, trials
-from workbench.kernels.twins import array_forms, trusted_twin
+from workbench.kernels.cuda import array_forms, launchers, launching, sliding, trials
+from workbench.kernels.twins import trusted_twin
 
 pytestmark = pytest.mark.usefixtures("kernels")
 drawn = settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])

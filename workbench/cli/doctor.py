@@ -64,8 +64,8 @@ def _gpu() -> str:
 def _kernels() -> tuple[str, list[str]]:
     """Compare each of our CUDA kernels with its NumPy form, on this card."""
     from workbench import nn, sequence  # noqa: F401 (each routine that has a twin is listed as it is loaded)
+    from workbench.kernels.cuda import array_forms
     from workbench.kernels.cuda.trials import dtypes_of, fault
-    from workbench.kernels.twins import array_forms
 
     failed = []
     for name, array_form in sorted(array_forms.items()):

@@ -13,10 +13,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from workbench.backend import Array
+from workbench.kernels.cuda import array_forms
 
 Routine = TypeVar("Routine", bound=Callable[..., Any])
-
-array_forms: dict[str, Callable[..., Any]] = {}
 
 
 def has_twin(routine: Routine) -> Routine:

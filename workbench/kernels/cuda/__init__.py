@@ -2,3 +2,8 @@
 
 Each `.cu` file is compiled when it is first needed, after `common.cu`.
 """
+
+from collections.abc import Callable
+from typing import Any
+
+array_forms: dict[str, Callable[..., Any]] = {}  # by name, each routine that has a twin here

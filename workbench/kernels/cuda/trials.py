@@ -1,15 +1,14 @@
 """What each twin is tried on before it is trusted: rows of one warp and of several, ties, NaN and infinities."""
 
 import copy
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from workbench.backend import Array, move
-from workbench.kernels.cuda import launchers, sliding
-from workbench.kernels.windows import Window, padded, patch_view
+from workbench.kernels.cuda import array_forms, launchers, sliding
+from workbench.kernels.windows import Window
 
 Arguments = tuple[Any, ...]
 
@@ -63,11 +62,6 @@ def _agree(found: Array, expected: Array) -> bool:
     return bool(np.allclose(found, expected, rtol=tolerance, atol=tolerance, equal_nan=True))
 
 
-def _gelu(x: Array, approximate: bool) -> Array:
-    inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
-    return (x * (1 + (np.tanh(inner) if approximate else np.vectorize(math.erf)(x / math.sqrt(2)))) / 2).astype(x.dtype)
-
-
 class _Draws:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self.rng = dtype, np.random.default_rng(0)
@@ -84,56 +78,64 @@ class _Draws:
             rows[1], rows[2, ::3], rows[3, -2:], rows[4, 0] = -np.inf, -np.inf, np.nan, np.inf
         return x
 
-    def trials(self, name: str) -> Iterator[Arguments]:
-        for flag, n in (True, 5), (False, 70), (True, 701):
-            if arguments := self._on_rows(flag, n).get(name):
-                yield arguments
-        for shape, window in _WINDOWS if self.dtype.kind == "f" else ():
-            if arguments := self._on_windows(shape, window).get(name):
-                yield arguments
-
     @np.errstate(all="ignore")
-    def _on_rows(self, flag: bool, n: int) -> dict[str, Arguments]:
+    def trials(self, name: str) -> list[Arguments]:
+        on_rows = [self._on_rows(flag, n) for flag, n in [(True, 5), (False, 70), (True, 701)]]
+        tables = on_rows if name in on_rows[0] else [self._on_windows(*each) for each in _WINDOWS]
+        return [table[name]() for table in tables]
+
+    def _on_rows(self, flag: bool, n: int) -> dict[str, Callable[[], Arguments]]:
         x, g, pick, tags = self.awkward(12, n), self.coarse(12, n), self.rng.integers, min(n, 40)
         scores, moves, lengths = self.awkward(tags, 4, 3), self.coarse(tags, tags), np.array([4, 0, 2])
         scores[3:5], beams = self.coarse(2, 4, 3), (self.coarse(3, 4), pick(9, size=(3, 4)), pick(3, size=(3, 4)) == 0)
         return {
-            "gelu": (x, flag),
-            "gelu_gradient": (g, x, _gelu(x, flag), flag),
-            "survivors": (self.coarse(14, n), 0.3, np.random.default_rng(n)),
-            "power": (x, g if flag else g[0, :1]),
-            "fraction": (abs(g) + 2, abs(g) / 9, abs(g) + (9 if flag else 0.5), 1.0 * (g > 0), 1.0 * (g < 0), flag),
-            "column_sums": (g.T,),
-            "unit_rows": (x, flag, 1e-3),
-            "unit_rows_gradient": (g, x, flag, 1e-3),
-            "softmax_of_visible": (x.reshape(2, 6, n), flag),
-            "softmax_gradient": (g, self.coarse(12, n)),
-            "sum_exp": (x, g[:, 0]),
-            "cross_entropy": (x, pick(n, size=12)),
-            "softmax_minus_one_hot": (x, pick(n, size=12)),
-            "top_k_indices": (x, 5),
-            "best_children": (x, *beams, 2, 0.6, flag),
-            "walk_back": (
+            "gelu": lambda: (x, flag),
+            "gelu_gradient": lambda: (g, x, array_forms["gelu"](x, flag), flag),
+            "survivors": lambda: (self.coarse(14, n), 0.3, np.random.default_rng(n)),
+            "power": lambda: (x, g if flag else g[0, :1]),
+            "fraction": lambda: (
+                abs(g) + 2,
+                abs(g) / 9,
+                abs(g) + (9 if flag else 0.5),
+                1.0 * (g > 0),
+                1.0 * (g < 0),
+                flag,
+            ),
+            "column_sums": lambda: (g.T,),
+            "unit_rows": lambda: (x, flag, 1e-3),
+            "unit_rows_gradient": lambda: (g, x, flag, 1e-3),
+            "softmax_of_visible": lambda: (x.reshape(2, 6, n), flag),
+            "softmax_gradient": lambda: (g, self.coarse(12, n)),
+            "sum_exp": lambda: (x, g[:, 0]),
+            "cross_entropy": lambda: (x, pick(n, size=12)),
+            "softmax_minus_one_hot": lambda: (x, pick(n, size=12)),
+            "top_k_indices": lambda: (x, 5),
+            "best_children": lambda: (x, *beams, 2, 0.6, flag),
+            "walk_back": lambda: (
                 pick(9, size=(4, 3, n)),
                 pick(n, size=(4, 3, n)),
                 np.arange(4)[:, None, None] < lengths[:, None],
                 0,
             ),
-            "add_rows": (x.T, pick(4, size=n), 5),
-            "extreme_rows": (x.T, pick(4, size=n), 5, flag, 7),
-            "forward_scores": (scores, moves),
-            "best_tags": (scores, lengths, moves),
-            "carry": (self.coarse(tags, 4, 3), self.coarse(tags, tags, 3, 3) / 16, flag),
+            "add_rows": lambda: (x.T, pick(4, size=n), 5),
+            "extreme_rows": lambda: (x.T, pick(4, size=n), 5, flag, 7),
+            "forward_scores": lambda: (scores, moves),
+            "best_tags": lambda: (scores, lengths, moves),
+            "carry": lambda: (self.coarse(tags, 4, 3), self.coarse(tags, tags, 3, 3) / 16, flag),
         }
 
-    def _on_windows(self, shape: tuple[int, ...], window: Window) -> dict[str, Arguments]:
+    def _on_windows(self, shape: tuple[int, ...], window: Window) -> dict[str, Callable[[], Arguments]]:
         x, filters, out = self.coarse(*shape), self.coarse(*window.kernel, shape[-1], 6), window.output_sizes(shape)
         g, odd = self.coarse(shape[0], *out, 6), self.awkward(*shape)
-        pooled = patch_view(padded(odd, window, -np.inf), window, out).max(tuple(range(len(out) + 1, 2 * len(out) + 1)))
         return {
-            "correlate": (x, filters, window),
-            "filter_gradient": (x, g, window),
-            "input_gradient": (g, filters, shape, window),
-            "max_pool": (odd, window),
-            "max_pool_gradient": (self.coarse(shape[0], *out, shape[-1]), odd, pooled, window),
+            "correlate": lambda: (x, filters, window),
+            "filter_gradient": lambda: (x, g, window),
+            "input_gradient": lambda: (g, filters, shape, window),
+            "max_pool": lambda: (odd, window),
+            "max_pool_gradient": lambda: (
+                self.coarse(shape[0], *out, shape[-1]),
+                odd,
+                array_forms["max_pool"](odd, window),
+                window,
+            ),
         }

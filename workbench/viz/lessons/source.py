@@ -15,8 +15,8 @@ from pygments.lexers import CudaLexer, PythonLexer
 
 from workbench.core import Op, Primitive
 from workbench.core.primitive import ALL_INPUTS
+from workbench.kernels.cuda import array_forms
 from workbench.kernels.cuda.launching import listing
-from workbench.kernels.twins import array_forms
 from workbench.viz.canvas.picture import Picture, Text
 from workbench.viz.canvas.svg import stylesheet
 from workbench.viz.canvas.view import View
