@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from workbench.backend import Array
 from workbench.core.tensor import Tensor
+from workbench.core.trees import leaves, map_leaves
 
 
 class Role(Enum):
@@ -35,17 +37,17 @@ class Input(NamedTuple):
 
 class Parameters:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.signature = inspect.signature(function, eval_str=True)
-        declared = self.signature.parameters.values()
+        written = inspect.signature(function, eval_str=True).parameters.values()
+        declared = [p.replace(kind=max(p.kind, p.POSITIONAL_OR_KEYWORD)) for p in written]  # any input may go by name
+        self.signature = inspect.Signature(declared)
+        self._names = [p.name for p in declared if p.kind != p.VAR_KEYWORD]
         self.inputs = [Input(p.name, role) for p in declared if (role := _role(p))]
         self.positional = [p.name for p in declared if p.kind <= p.VAR_POSITIONAL]
         self._variadic = any(p.kind is p.VAR_POSITIONAL for p in declared)
         self._defaults = {p.name: p.default for p in declared if p.default is not p.empty}
-        self._optional = {p.name for p in declared if type(None) in get_args(p.annotation)}
+        optional = {p.name for p in declared if type(None) in get_args(p.annotation) and p.kind != p.VAR_POSITIONAL}
+        self._optional = [(k, name) for k, (name, _) in enumerate(self.inputs) if name in optional]
         self._only_inputs = len(self.inputs) == len(declared) and not self._variadic and not self._optional
-        self._settings = self.positional[len(self.inputs) :]
-        in_order = [*(name for name, _ in self.inputs), *self._settings] == list(self.signature.parameters)
-        self._inputs_first = in_order and not self._variadic and not self._optional & {name for name, _ in self.inputs}
         self._places = _differentiable_places(self.inputs)
         self.all_differentiable = all(role is Role.VALUES for _, role in self.inputs)
 
@@ -53,20 +55,20 @@ class Parameters:
         """A call's inputs in order, and its settings by name. An optional input that is None counts as a setting."""
         if self._only_inputs and not kwargs and len(args) == len(self.inputs):
             return args, {}
-        if self._inputs_first and not kwargs and len(args) == len(self.signature.parameters):
-            return args[: len(self.inputs)], dict(zip(self._settings, args[len(self.inputs) :], strict=True))
-        settings = self._bind(args, kwargs)
-        values = [
-            settings.pop(name) for name, _ in self.inputs if settings[name] is not None or name not in self._optional
-        ]
-        return [*values[:-1], *values[-1]] if self._variadic else values, settings
+        given = (*args, *kwargs.values(), *self._defaults.values())
+        inputs, named = _places_in_call(self, len(args), *kwargs)
+        values = [given[k] for k in inputs]
+        settings = {name: given[k] if type(k) is int else map_leaves(given.__getitem__, k) for name, k in named.items()}
+        for k, name in reversed(self._optional):
+            if values[k] is None:
+                settings[name] = values.pop(k)
+        return values, settings
 
     def by_name(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> dict[str, Any]:
         """Undo `split`."""
         names = [name for name, _ in self.inputs if name not in settings]
         given = (*inputs[: len(names) - 1], tuple(inputs[len(names) - 1 :])) if self._variadic else inputs
-        named = dict(zip(names, given, strict=True)) | settings
-        return {name: named[name] for name in self.signature.parameters}
+        return dict.fromkeys(self._names) | dict(zip(names, given, strict=True)) | settings  # in the signature's order
 
     def call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         """Call the function with what `by_name` gave. `*parts` cannot go by name, nor then can what precedes it."""
@@ -93,17 +95,19 @@ class Parameters:
         if name not in names:
             raise ValueError(f'{op} has no input {name!r}. Write @{op}.gradient("...") with one of {names}')
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """Every argument by its name. `Signature.bind` is slow, so it is only asked to explain a mismatch."""
-        named = len(self.positional) - 1
-        values = (*args[:named], args[named:]) if self._variadic and len(args) >= named else args
-        given = dict(zip(self.positional, values, strict=False), **kwargs)
-        arguments = self._defaults | given
-        if len(given) == len(values) + len(kwargs) and arguments.keys() == self.signature.parameters.keys():
-            return arguments
-        bound = self.signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        return bound.arguments
+
+@lru_cache(512)  # `Signature.bind` takes longer than most ops
+def _places_in_call(parameters: Parameters, count: int, *keywords: str) -> tuple[list[int], dict[str, Any]]:
+    """Where the inputs and the settings stand in `(*args, *kwargs.values(), *defaults)`, in any call of this form.
+
+    Those positions are bound in place of the arguments, so `*parts` has a tuple of them. Each keyword that `**options`
+    takes is a setting of its own.
+    """
+    by_keyword = {name: k for k, name in enumerate(keywords, count)}
+    by_default = {name: k for k, name in enumerate(parameters._defaults, count + len(keywords))}
+    known = by_default | parameters.signature.bind(*range(count), **by_keyword).arguments
+    places: dict[str, Any] = {name: known.get(name, ()) for name in parameters._names} | by_keyword
+    return leaves([places.pop(name) for name, _ in parameters.inputs]), places
 
 
 def _differentiable_places(inputs: Sequence[Input]) -> list[tuple[int, str]]:
