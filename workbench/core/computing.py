@@ -36,7 +36,7 @@ class Computation:
         ours: bool,
     ) -> None:
         names = [name for name, _ in parameters.inputs]
-        if names != list(parameters.signature.parameters)[: len(names)]:
+        if names != parameters.names[: len(names)]:
             raise TypeError(f"{function.__name__} must take its arrays first and its settings after them")
         # Entering a ready context is far quicker than `np.errstate`, but hides the caller's own from the function.
         self_contained = ours and bool(names)  # an op with no inputs must see the default device
@@ -49,11 +49,12 @@ class Computation:
         self.parameters, self.shape_rule, self.dtype_rule = parameters, shape_rule, dtype_rule
 
     def run(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> Array:
-        arrays, most_cells, borrowed = [], 1, False
+        arrays, most_cells, borrowed = [], 1, []
         for x in inputs:
             arrays.append(array := x._array)
             most_cells *= array.size
-            borrowed = borrowed or type(x) is Borrowed
+            if type(x) is Borrowed:
+                borrowed.append(array)
         # NumPy checks an elementwise op's shapes itself, so a small one meets its rule only to explain an error.
         if self.shape_rule is not broadcast_shape or most_cells > _LARGE:
             self._check_fits(inputs, settings)
@@ -68,8 +69,9 @@ class Computation:
             if result is None or isinstance(result, Tensor | tuple):
                 raise TypeError(f"a primitive takes arrays and must return one array, not {type(result).__name__}")
             result = np.asarray(result)
-        if borrowed and any(type(x) is Borrowed and overlap(result, x._array) for x in inputs):
-            return result.copy()  # a view would change when the user's array does
+        for array in borrowed:
+            if overlap(result, array):
+                return result.copy()  # a view would change when the user's array does
         return result
 
     def _check_fits(self, inputs: Sequence[Tensor], settings: dict[str, Any]) -> None:

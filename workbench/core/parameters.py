@@ -37,10 +37,8 @@ class Input(NamedTuple):
 
 class Parameters:
     def __init__(self, function: Callable[..., Any]) -> None:
-        written = inspect.signature(function, eval_str=True).parameters.values()
-        declared = [p.replace(kind=max(p.kind, p.POSITIONAL_OR_KEYWORD)) for p in written]  # any input may go by name
-        self.signature = inspect.Signature(declared)
-        self._names = [p.name for p in declared if p.kind != p.VAR_KEYWORD]
+        self._declared = declared = list(inspect.signature(function, eval_str=True).parameters.values())
+        self.names = [p.name for p in declared if p.kind != p.VAR_KEYWORD]
         self.inputs = [Input(p.name, role) for p in declared if (role := _role(p))]
         self.positional = [p.name for p in declared if p.kind <= p.VAR_POSITIONAL]
         self._variadic = any(p.kind is p.VAR_POSITIONAL for p in declared)
@@ -55,6 +53,9 @@ class Parameters:
         """A call's inputs in order, and its settings by name. An optional input that is None counts as a setting."""
         if self._only_inputs and not kwargs and len(args) == len(self.inputs):
             return args, {}
+        return self._sorted(args, kwargs)
+
+    def _sorted(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         given = (*args, *kwargs.values(), *self._defaults.values())
         inputs, named = _places_in_call(self, len(args), *kwargs)
         values = [given[k] for k in inputs]
@@ -68,7 +69,7 @@ class Parameters:
         """Undo `split`."""
         names = [name for name, _ in self.inputs if name not in settings]
         given = (*inputs[: len(names) - 1], tuple(inputs[len(names) - 1 :])) if self._variadic else inputs
-        return dict.fromkeys(self._names) | dict(zip(names, given, strict=True)) | settings  # in the signature's order
+        return dict.fromkeys(self.names) | dict(zip(names, given, strict=True)) | settings  # in the signature's order
 
     def call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         """Call the function with what `by_name` gave. `*parts` cannot go by name, nor then can what precedes it."""
@@ -103,10 +104,11 @@ def _places_in_call(parameters: Parameters, count: int, *keywords: str) -> tuple
     Those positions are bound in place of the arguments, so `*parts` has a tuple of them. Each keyword that `**options`
     takes is a setting of its own.
     """
+    nameable = [p.replace(kind=max(p.kind, p.POSITIONAL_OR_KEYWORD)) for p in parameters._declared]  # in spite of a /
     by_keyword = {name: k for k, name in enumerate(keywords, count)}
     by_default = {name: k for k, name in enumerate(parameters._defaults, count + len(keywords))}
-    known = by_default | parameters.signature.bind(*range(count), **by_keyword).arguments
-    places: dict[str, Any] = {name: known.get(name, ()) for name in parameters._names} | by_keyword
+    known = by_default | inspect.Signature(nameable).bind(*range(count), **by_keyword).arguments
+    places: dict[str, Any] = {name: known.get(name, ()) for name in parameters.names} | by_keyword
     return leaves([places.pop(name) for name, _ in parameters.inputs]), places
 
 

@@ -43,6 +43,7 @@ ALL_INPUTS = "*"  # the key of a rule that gives the gradients of all the inputs
 class Op(Generic[Result]):
     """A named function. Its arguments are *inputs*, which become tensors, and *settings*, such as an axis."""
 
+    __slots__ = ("__dict__", "__weakref__", "name", "parameters")  # a slot is only quicker to read
     calls_back = False  # whether it runs a function of the user's, whose errors are then not its own
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -72,6 +73,7 @@ class Op(Generic[Result]):
 
 
 class Primitive(Op[Tensor]):
+    __slots__ = ("computation", "elementwise", "rules")
     acts = False  # whether it changes a variable, which a graph does only when all reads are done
 
     def __init__(self, function: Callable[..., Array], shape: Any, dtype: Any, stateful: bool) -> None:

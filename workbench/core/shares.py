@@ -27,7 +27,9 @@ class SparseGradient(Operand[Tensor]):
 
 def completed(g: Any, t: Tensor) -> Any:
     """The sum of all t's shares, in the form that its rules take."""
-    if type(g) is not Tensor and isinstance(g, SparseGradient) and not g._for_variables:
+    if type(g) is type(t) is Tensor and g._array.dtype is t._array.dtype:
+        return g
+    if isinstance(g, SparseGradient) and not g._for_variables:
         g = g.to_dense()
     elif type(g) is Borrowed and t._node and not t._node.op.built_in:  # the user's rule might keep the user's array
         g = own(g)
