@@ -33,15 +33,12 @@ def forward_scores(inputs: Array, transitions: Array) -> Array:
     """
     xp, moves = backend(inputs), transitions.astype("float64")
     totals = inputs.swapaxes(0, 1).astype("float64", order="C")
-    if _moderate(moves):
-        factors, lowest = np.exp(moves.T), np.finfo("float64").min
-        for before, now in pairwise(totals):
-            peak = np.maximum.reduce(before, initial=lowest)
-            now += np.log(factors.dot(np.exp(before - peak))) + peak
-    else:
-        for before, now in pairwise(totals):
-            peak = peak_of(scores := before[:, None] + moves[:, :, None])
-            now += xp.log(xp.exp(scores - peak).sum(axis=0)) + peak
+    factors = xp.exp(moves.T) if _moderate(moves) else None
+    for before, now in pairwise(totals):
+        scores = before[:, None] + moves[:, :, None] if factors is None else before
+        peak = peak_of(scores)
+        terms = xp.exp(scores - peak)
+        now += xp.log(terms.sum(axis=0) if factors is None else factors.dot(terms)) + peak
     return totals.swapaxes(0, 1)
 
 

@@ -39,7 +39,7 @@ def softmax_of_visible(scores: Array, causal: bool) -> Array:
 
 def _ceiling(queries: int, keys: int, dtype: Any, xp: Any) -> Array:
     """-inf where a key is hidden, and elsewhere NaN, which `fmin` ignores. That is quicker than assigning by a mask."""
-    visible = xp.arange(keys) <= xp.arange(keys - queries, keys)[:, None]
+    visible = xp.tri(queries, keys, keys - queries, bool)
     return xp.where(visible, np.nan, -np.inf).astype(dtype)
 
 
