@@ -56,6 +56,7 @@ class Parameters:
         return self._sorted(args, kwargs)
 
     def _sorted(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The rest of `split`. Its comprehensions would slow every call there, even one that returns before them."""
         given = (*args, *kwargs.values(), *self._defaults.values())
         inputs, named = _places_in_call(self, len(args), *kwargs)
         values = [given[k] for k in inputs]
